@@ -1,0 +1,1 @@
+"""The science, as streaming objects with no sockets, clocks or printing."""

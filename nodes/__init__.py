@@ -1,0 +1,1 @@
+"""One thin process each: an agent object wired to topics."""

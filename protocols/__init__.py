@@ -1,0 +1,1 @@
+"""The messages, the bus that carries them, and the files that hold them."""
