@@ -1,0 +1,129 @@
+"""The client for asyncio. See `Client` for what each method does."""
+
+import asyncio
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, Generic, Literal, Self, TypeVar
+
+import zmq
+import zmq.asyncio
+
+from acorns.protocols import messages as m
+from acorns.protocols.address import PathLike
+from acorns.protocols.client import Client, Subscription
+from acorns.protocols.messages import Gap, Health, Reply, Response
+from acorns.protocols.speech import Floats, Origin, Word
+
+T = TypeVar("T")
+
+
+class AsyncSubscription(Generic[T]):
+    """A `Subscription` for `async for`. Cancelling a wait loses no message."""
+
+    def __init__(self, subscription: Subscription[T]) -> None:
+        self._subscription = subscription
+        self._poller = zmq.asyncio.Poller()
+        for socket in subscription.bus.sockets:
+            self._poller.register(socket, zmq.POLLIN)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T:
+        while (message := self._subscription.get(0)) is None:
+            await self._poller.poll(1000)
+        return message
+
+    def close(self) -> None:
+        self._subscription.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncClient:
+    def __init__(
+        self,
+        brain: PathLike | None = None,
+        *,
+        bus: str | None = None,
+        keys: PathLike | None = None,
+        name: str = "client",
+        patience: float = 15.0,
+    ) -> None:
+        self._client = Client(brain, bus=bus, keys=keys, name=name, patience=patience)
+
+    async def listen(
+        self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0, gaps: bool = True
+    ) -> AsyncSubscription[Any]:
+        listen = self._client.listen
+        return AsyncSubscription(await asyncio.to_thread(listen, *topics, origins=origins, max_age=max_age, gaps=gaps))
+
+    async def words(
+        self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0
+    ) -> AsyncSubscription[Word | Gap]:
+        return await self.listen("word", origins=origins, max_age=max_age)
+
+    async def responses(
+        self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0
+    ) -> AsyncSubscription[Response | Gap]:
+        return await self.listen("response", origins=origins, max_age=max_age)
+
+    async def teach(self, *tags: str, timeout: float = 15.0) -> Reply:
+        return await self.request(m.Teach(list(tags), timeout))
+
+    async def feedback(
+        self, verdict: Literal["yes", "no"] | None = None, *, tags: Iterable[str] = (), utterance: int | None = None
+    ) -> Reply:
+        return await self.request(m.Feedback(verdict, list(tags), utterance))
+
+    async def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> Reply:
+        return await self.request(m.Forget(tag, episode, last))
+
+    async def sleep(self) -> Reply:
+        return await self.request(m.Sleep())
+
+    async def attend(self, active: Iterable[str] | None) -> Reply:
+        return await asyncio.to_thread(self._client.attend, active)
+
+    async def mute(self, seconds: float) -> Reply:
+        return await self.request(m.Mute(seconds))
+
+    async def configure(self, **settings: Any) -> m.Settings:
+        return await asyncio.to_thread(self._client.configure, **settings)
+
+    async def scene(
+        self, tags: Mapping[str, float], start_unix: float | None = None, end_unix: float | None = None
+    ) -> None:
+        await asyncio.to_thread(self._client.scene, tags, start_unix, end_unix)
+
+    async def feed(self, samples: Floats, end: bool = False) -> None:
+        await asyncio.to_thread(self._client.feed, samples, end)
+
+    async def status(self, wait: float = 0.0) -> dict[str, Health]:
+        return await asyncio.to_thread(self._client.status, wait)
+
+    async def request(self, request: m.Request) -> Reply:
+        """Cancelling the task withdraws a `teach`."""
+        abandoned = threading.Event()
+
+        def watch(_: object) -> None:
+            if abandoned.is_set():
+                raise InterruptedError
+
+        try:
+            return await asyncio.to_thread(self._client.request, request, watch)
+        except asyncio.CancelledError:
+            abandoned.set()
+            if isinstance(request, m.Teach):
+                await asyncio.to_thread(self._client.publish, m.Cancel(request.id))
+            raise
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._client.close()

@@ -1,0 +1,285 @@
+"""The blocking client: follow words, teach, publish a scene, give feedback."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from acorns.protocols import messages as m
+from acorns.protocols.address import Address, PathLike
+from acorns.protocols.bus import Bus
+from acorns.protocols.codec import Envelope, Malformed
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import Gap, Health, Reply, Response
+from acorns.protocols.speech import RATE, Floats, Origin, Word
+
+T = TypeVar("T")
+RETRY_SECONDS = 1.0
+CHAIN = ("frontend", "quantizer", "recognizer", "dialogue")
+
+
+class NoAgent(AcornsError):
+    """Nothing answered on the bus."""
+
+
+def next_message(bus: Bus, deadline: float) -> Envelope | None:
+    """The next sound message before a time on the monotonic clock."""
+    while (left := deadline - time.monotonic()) > 0:
+        try:
+            if envelope := bus.receive(left):
+                return envelope
+        except Malformed:
+            continue
+    return None
+
+
+class Subscription(Generic[T]):
+    """The messages of some topics, from the moment it is made. A `Gap` stands where something may be missing.
+
+    Words and responses pass only if their origin is wanted and they are no older than `max_age` seconds.
+    """
+
+    def __init__(self, bus: Bus, origins: Iterable[Origin], max_age: float | None, gaps: bool = True) -> None:
+        self.bus, self._origins, self._max_age, self._gaps = bus, set(origins), max_age, gaps
+        self._linked = bus.wait_connected(0.5)
+        self._ready: deque[Any] = deque()
+        self._open: dict[tuple[int, int], Word] = {}
+        self._word_run = ""
+
+    def get(self, timeout: float) -> T | None:
+        """The next message, or None after the time-out."""
+        deadline = time.monotonic() + timeout
+        while not self._ready:
+            try:
+                envelope = self.bus.receive(deadline - time.monotonic())
+            except Malformed:
+                continue
+            if self._linked and not self.bus.connected:
+                self._lose("the link to the agent is down")
+            self._linked = self.bus.connected
+            if envelope:
+                self._admit(envelope)
+            elif time.monotonic() >= deadline:
+                break
+        return self._ready.popleft() if self._ready else None
+
+    def _admit(self, envelope: Envelope) -> None:
+        message = envelope.message
+        if envelope.missed:
+            self._lose(f"{envelope.missed} messages on {envelope.topic} were lost")
+        if isinstance(message, Word | Response):
+            if message.origin not in self._origins:
+                return
+            age = time.time() - envelope.header.unix
+            if self._max_age is not None and age > self._max_age:
+                return self._lose(f"a {envelope.topic} was dropped, as it was {age:.0f} s old")
+        if isinstance(message, Word):
+            self._admit_word(message, envelope.header.run)
+        elif self._gaps or not isinstance(message, Gap):
+            self._ready.append(message)
+
+    def _admit_word(self, word: Word, run: str) -> None:
+        if run != self._word_run:
+            self._revoke()
+            self._word_run = run
+        key = (word.utterance, word.id)
+        if word.state == "added":
+            self._open[key] = word
+        elif self._open.pop(key, None) is None:
+            if word.state == "revoked":
+                return
+            self._ready.append(replace(word, state="added"))
+        self._ready.append(word)
+
+    def _revoke(self) -> None:
+        self._ready.extend(replace(word, state="revoked") for word in self._open.values())
+        self._open.clear()
+
+    def _lose(self, reason: str) -> None:
+        self._revoke()
+        if self._gaps:
+            self._ready.append(Gap("client", reason))
+
+    def __iter__(self) -> Iterator[T]:
+        while True:
+            if (message := self.get(1.0)) is not None:
+                yield message
+
+    def close(self) -> None:
+        self.bus.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Client:
+    """Talks to the agent that runs on a brain, or on a named bus. It may be shared between threads.
+
+    A request is sent again until it is answered, so it outlasts a restart of the agent. It raises `AcornsError` if
+    it fails, and `NoAgent` if nothing answers for `patience` seconds.
+    """
+
+    def __init__(
+        self,
+        brain: PathLike | None = None,
+        *,
+        bus: str | None = None,
+        keys: PathLike | None = None,
+        name: str = "client",
+        patience: float = 15.0,
+    ) -> None:
+        self.address, self.name, self.patience = Address.of(brain, bus, keys), name, patience
+        self._outlet: Bus | None = None
+        self._lock = threading.Lock()
+        self._fed_samples, self._fed_until = 0, 0.0
+
+    def listen(
+        self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0, gaps: bool = True
+    ) -> Subscription[Any]:
+        """The messages of these topics, and every `Gap` unless `gaps` is false."""
+        return Subscription(Bus(self.address, self.name, {*topics, "gap"}), origins, max_age, gaps)
+
+    def words(self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0) -> Subscription[Word | Gap]:
+        """Every word as it is added, and then revoked or committed."""
+        return self.listen("word", origins=origins, max_age=max_age)
+
+    def responses(
+        self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0
+    ) -> Subscription[Response | Gap]:
+        """What the agent made of each utterance."""
+        return self.listen("response", origins=origins, max_age=max_age)
+
+    def teach(self, *tags: str, timeout: float = 15.0) -> Reply:
+        """The next utterance means these tags. Returns once the lesson is stored and in use."""
+        return self.request(m.Teach(list(tags), timeout))
+
+    def feedback(
+        self, verdict: Literal["yes", "no"] | None = None, *, tags: Iterable[str] = (), utterance: int | None = None
+    ) -> Reply:
+        """Says whether a response was right, or gives its right tags. It is about the last utterance by default."""
+        return self.request(m.Feedback(verdict, list(tags), utterance))
+
+    def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> Reply:
+        return self.request(m.Forget(tag, episode, last))
+
+    def sleep(self) -> Reply:
+        return self.request(m.Sleep())
+
+    def attend(self, active: Iterable[str] | None) -> Reply:
+        """Has only these words reported, or all words for None."""
+        return self.request(m.Attention(None if active is None else list(active)))
+
+    def mute(self, seconds: float) -> Reply:
+        """Holds the agent's ears shut for this long; 0 lets go. Returns once they are shut."""
+        return self.request(m.Mute(seconds))
+
+    def configure(self, **settings: Any) -> m.Settings:
+        """Changes the named settings of the brain, and returns them all."""
+        return self.request(m.Configure(list(settings), m.Settings(**settings))).settings or m.Settings()
+
+    def scene(self, tags: Mapping[str, float], start_unix: float | None = None, end_unix: float | None = None) -> None:
+        """Says what was in view, each tag with its certainty. The default span is the last second."""
+        end = time.time() if end_unix is None else end_unix
+        self.publish(m.Scene(dict(tags), end - 1 if start_unix is None else start_unix, end))
+
+    def feed(self, samples: Floats, end: bool = False) -> None:
+        """Sends mono 16 kHz audio in place of the capture node, no faster than real time."""
+        for start in range(0, max(len(samples), 1), RATE // 10):
+            block = samples[start : start + RATE // 10]
+            now, seconds = time.time(), len(block) / RATE
+            began = self._fed_until if now - self._fed_until < 0.5 else now - seconds
+            time.sleep(max(0.0, began + seconds - now))
+            self.publish(m.Audio(self._fed_samples, began, block, end=end and start + len(block) == len(samples)))
+            self._fed_samples, self._fed_until = self._fed_samples + len(block), began + seconds
+
+    def publish(self, message: object) -> None:
+        """Sends any message once. While the agent is away it is lost, so that it cannot arrive stale."""
+        with self._lock:
+            patience = 0.0 if self._outlet else 2.0
+            self._outlet = self._outlet or Bus(self.address, self.name)
+            self._outlet.wait_connected(patience)
+            self._outlet.publish(message)
+
+    def request(self, request: m.Request, watch: Callable[[Reply | m.Progress], None] | None = None) -> Reply:
+        """Sends a request until it is done. `watch` sees the replies before that, and the progress of a sleep."""
+        with Bus(self.address, self.name, ["reply", "rejected", "progress"]) as bus:
+            try:
+                return self._pursue(bus, request, watch or (lambda _: None))
+            except BaseException:
+                if isinstance(request, m.Teach):
+                    bus.publish(m.Cancel(request.id))
+                raise
+
+    def _pursue(self, bus: Bus, request: m.Request, watch: Callable[[Reply | m.Progress], None]) -> Reply:
+        give_up = time.monotonic() + self.patience
+        while time.monotonic() < give_up:
+            if not bus.wait_connected(min(RETRY_SECONDS, self.patience)):
+                continue
+            bus.publish(request)
+            retry = time.monotonic() + RETRY_SECONDS
+            while envelope := next_message(bus, retry):
+                message = envelope.message
+                if isinstance(message, m.Progress):
+                    watch(message)
+                elif message.id != request.id:
+                    continue
+                elif isinstance(message, m.Rejected):
+                    raise AcornsError(message.reason)
+                elif message.state == "failed":
+                    raise AcornsError(message.error)
+                elif message.state == "done":
+                    reply: Reply = message
+                    return reply
+                else:
+                    give_up = time.monotonic() + max(self.patience, 2 * RETRY_SECONDS)
+                    watch(message)
+        raise NoAgent(f"no agent answered on {self.address.url}; start one with `acorns run`")
+
+    def status(self, wait: float = 0.0) -> dict[str, Health]:
+        """The health of each process, by name. It waits up to `wait` seconds for all of them to be ready."""
+        deadline = time.monotonic() + wait
+        with Bus(self.address, self.name, ["health"]) as bus:
+            while True:
+                found = _roll_call(bus) if bus.wait_connected(2.0 if self.address.is_tcp else 0.5) else {}
+                if (found and all(health.ready for health in found.values())) or time.monotonic() >= deadline:
+                    break
+                time.sleep(0.05)
+        if not found:
+            raise NoAgent(f"no agent is running on {self.address.url}; start one with `acorns run`")
+        return found
+
+    def close(self) -> None:
+        with self._lock:
+            if self._outlet:
+                self._outlet.close()
+            self._outlet = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _roll_call(bus: Bus) -> dict[str, Health]:
+    """Asks who is there. The supervisor says which nodes should be; without one, the hearing path should."""
+    found: dict[str, Health] = {}
+    expected = set(CHAIN)
+    bus.publish(m.Ping())
+    deadline = time.monotonic() + 2.0
+
+    def awaited() -> bool:
+        return any(bus.present(name) and name not in found for name in {*expected, "supervisor", "capture"})
+
+    while awaited() and (envelope := next_message(bus, deadline)):
+        found[envelope.message.name] = health = envelope.message
+        if health.name == "supervisor":
+            expected |= set(health.detail.get("nodes", "").split())
+    for name in expected - set(found):
+        found[name] = Health(name, 0, False, "not answering" if bus.present(name) else "not started yet")
+    return found

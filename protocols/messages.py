@@ -1,0 +1,318 @@
+"""The messages that other modules send to the agent and hear from it. Each checks itself when it is made."""
+
+import os
+from dataclasses import dataclass, field, fields
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.limits import MAX_BLOCK_SECONDS, MAX_MUTE_SECONDS, MAX_SAMPLE
+from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin, Word
+from acorns.protocols.tags import clean_certainties, clean_meaning, clean_tag, clean_tags
+
+EpisodeKind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
+LOUDEST_SAMPLE = 8.0  # decoders and resamplers overshoot full scale, but never by this much
+
+
+def new_id() -> str:
+    return os.urandom(8).hex()
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise AcornsError(complaint)
+
+
+def check_samples(samples: Floats, max_seconds: float) -> None:
+    require(samples.ndim == 1, "audio must be one channel")
+    require(len(samples) <= max_seconds * RATE, f"the audio is longer than {max_seconds:g} s")
+    require(np.abs(samples).max(initial=0) <= LOUDEST_SAMPLE, "audio samples must be numbers from -1 to 1")
+
+
+@dataclass(slots=True)
+class Audio:
+    """The next samples of the stream: mono, 16 kHz, from -1 to 1."""
+
+    sample: int  # the index of the first; a jump is a gap
+    unix: float  # when the first was in the air
+    samples: Floats
+    origin: Origin = "live"
+    end: bool = False  # the stream ends here
+    sync: int = 0  # if not 0, it comes back on `synced` once every node has dealt with this block
+
+    def __post_init__(self) -> None:
+        require(0 <= self.sample < MAX_SAMPLE, "the sample index is out of range")
+        check_samples(self.samples, MAX_BLOCK_SECONDS)
+
+
+@dataclass(slots=True)
+class Level:
+    """How loud the input is, in dB below full scale."""
+
+    level_db: float
+    noise_db: float
+    speaking: bool
+
+
+@dataclass(slots=True)
+class Response:
+    """What the agent made of an utterance."""
+
+    utterance: int
+    decision: Literal["understood", "unsure", "unknown"]
+    words: list[Word]
+    slots: dict[str, str]
+    confidence: float
+    candidates: list[Word]  # likeliest first
+    start: float
+    end: float
+    start_unix: float
+    end_unix: float
+    origin: Origin = "live"
+    attending: bool = True  # False if a wake word is required and was not said
+
+
+@dataclass(slots=True)
+class Scene:
+    """Tags that hold for a span of time, each with a certainty from 0 to 1."""
+
+    tags: dict[str, float]
+    start_unix: float
+    end_unix: float
+
+    def __post_init__(self) -> None:
+        self.tags = clean_certainties(self.tags)
+        require(self.start_unix <= self.end_unix, "the scene ends before it starts")
+
+
+@dataclass(slots=True, kw_only=True)
+class Request:
+    """Something asked of the agent. Send it again, with the same id, until a `reply` says done or failed."""
+
+    id: str = field(default_factory=new_id)
+
+
+@dataclass(slots=True)
+class Teach(Request):
+    """The next utterance means these tags."""
+
+    tags: list[str]
+    timeout_seconds: float = 15.0
+
+    def __post_init__(self) -> None:
+        self.tags = clean_meaning(self.tags)
+        require(self.tags, "give at least one tag")
+        require(0 < self.timeout_seconds <= 600, "the time-out must be above 0 and at most 600 s")
+
+
+@dataclass(slots=True)
+class Cancel:
+    """Stop waiting for the utterance that a `teach` asked for."""
+
+    id: str
+    timed_out: bool = False  # then an utterance that has begun is still taken
+
+
+@dataclass(slots=True)
+class Example:
+    """A recording and its tags."""
+
+    samples: Floats
+    tags: dict[str, float]
+    kind: EpisodeKind = "lesson"
+    source: str = ""  # who gave the tags
+    speaker: str = ""
+    wrong: list[str] = field(default_factory=list)  # tags that it must not be heard as
+
+    def __post_init__(self) -> None:
+        check_samples(self.samples, MAX_UTTERANCE_SECONDS)
+        require(len(self.samples), "the recording is empty")
+        self.tags, self.wrong = clean_certainties(self.tags), clean_tags(self.wrong)
+        require(self.tags or self.wrong or self.kind == "overheard", "it has no tags")
+
+
+@dataclass(slots=True)
+class Examples(Request):
+    """Store these recordings as episodes. They are learned in the next sleep."""
+
+    examples: list[Example]
+
+
+@dataclass(slots=True)
+class Feedback(Request):
+    """Whether a response was right: a `verdict`, or else the right `tags`."""
+
+    verdict: Literal["yes", "no"] | None = None
+    tags: list[str] = field(default_factory=list)
+    utterance: int | None = None  # the last one, unless this or `episode` is given
+    episode: int | None = None
+
+    def __post_init__(self) -> None:
+        self.tags = clean_meaning(self.tags)
+        require(bool(self.verdict) != bool(self.tags), "give either a verdict (yes or no) or the right tags")
+        require(self.utterance is None or self.episode is None, "give an utterance or an episode, not both")
+
+
+@dataclass(slots=True)
+class Forget(Request):
+    """Erase a tag, an episode, or the last episode that someone taught."""
+
+    tag: str | None = None
+    episode: int | None = None
+    last: bool = False
+
+    def __post_init__(self) -> None:
+        chosen = (self.tag is not None) + (self.episode is not None) + self.last
+        require(chosen == 1, "name one thing to forget: a tag, an episode, or the last episode")
+        self.tag = None if self.tag is None else clean_tag(self.tag)
+
+
+@dataclass(slots=True)
+class Sleep(Request):
+    """Refit on all episodes. Done once the result is in use."""
+
+
+@dataclass(slots=True)
+class Attention(Request):
+    """Report only these words, or all words if `active` is nil. `slot=` stands for every value of a slot."""
+
+    active: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        self.active = _clean_active(self.active)
+
+
+@dataclass(slots=True)
+class Mute(Request):
+    """Hold the ears shut for this long from now. A later one from the same sender replaces it; 0 lets go."""
+
+    seconds: float
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seconds <= MAX_MUTE_SECONDS, f"the ears can be held shut for 0 to {MAX_MUTE_SECONDS} s")
+
+
+@dataclass(slots=True)
+class Settings:
+    """What a brain remembers of its user's wishes."""
+
+    scene: bool = False  # store utterances that overlap a scene
+    fill_in: bool = False  # store untagged utterances, and let sleep guess their tags
+    overrule: bool = True  # let sleep doubt the tags of lessons and scenes
+    theta: float | None = None  # a fixed confidence for overruling; nil follows each source's record
+    cap_minutes: float = 60.0  # of stored audio, past which overheard and scene episodes give way
+    wake: str | None = None
+    wake_seconds: float = 8.0
+    min_confidence: dict[str, float] = field(default_factory=dict)
+    active: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        require(self.theta is None or 0 <= self.theta <= 1, "theta must be from 0 to 1")
+        require(0 <= self.cap_minutes <= 1440, "the cap must be from 0 to 1440 minutes")
+        require(0 < self.wake_seconds <= 3600, "the wake word can hold for above 0 and at most 3600 s")
+        self.wake = None if self.wake is None else clean_tag(self.wake)
+        self.min_confidence = clean_certainties(self.min_confidence)
+        self.active = _clean_active(self.active)
+
+
+@dataclass(slots=True)
+class Configure(Request):
+    """Take the settings that `names` lists from `settings`. The reply has all settings."""
+
+    names: list[str] = field(default_factory=list)
+    settings: Settings = field(default_factory=Settings)
+
+    def __post_init__(self) -> None:
+        for name in self.names:
+            require(name in (f.name for f in fields(Settings)), f"there is no setting {name!r}")
+
+
+@dataclass(slots=True)
+class Doubt:
+    """An episode that sleep learned with other tags than it was given."""
+
+    episode: int
+    given: list[str]
+    believed: list[str]
+    confidence: float
+
+
+@dataclass(slots=True)
+class Slept:
+    """What a sleep found."""
+
+    generation: int
+    change: int  # the last change to the episodes that it covers
+    adopted: bool = True
+    doubts: list[Doubt] = field(default_factory=list)
+    error_rates: dict[str, float] = field(default_factory=dict)  # by "kind:source"
+    alike: list[list[str]] = field(default_factory=list)  # pairs of tags
+
+
+@dataclass(slots=True)
+class Progress:
+    """How far a sleep has come."""
+
+    stage: str
+    done: int
+    total: int
+
+
+@dataclass(slots=True)
+class Reply:
+    """The state of a request. `done` and `failed` are final."""
+
+    id: str
+    state: Literal["listening", "working", "done", "failed"] = "done"
+    error: str = ""
+    episodes: list[int] = field(default_factory=list)  # those stored, changed or erased
+    added: int = 0  # how many of them are new
+    tags: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    change: int = 0  # the change that must be in use before this is done
+    settings: Settings | None = None
+    slept: Slept | None = None
+
+
+@dataclass(slots=True)
+class Gap:
+    """Something may have been said and not heard."""
+
+    node: str
+    reason: str
+
+
+@dataclass(slots=True)
+class Rejected:
+    """A message was dropped, and why."""
+
+    topic: str
+    sender: str
+    reason: str
+    id: str = ""  # of the request, if it could be read
+
+
+@dataclass(slots=True)
+class Ping:
+    """Asks every process for its `health`."""
+
+
+@dataclass(slots=True)
+class Health:
+    """How a process is: sent when asked, and when it changes."""
+
+    name: str
+    pid: int
+    ready: bool
+    problem: str = ""
+    sample: int = 0
+    gaps: int = 0
+    rejected: int = 0
+    detail: dict[str, str] = field(default_factory=dict)
+
+
+def _clean_active(active: list[str] | None) -> list[str] | None:
+    if active is None:
+        return None
+    return [clean_tag(tag[:-1]) + "=" if tag[:-1] and tag.endswith("=") else clean_tag(tag) for tag in active]
