@@ -1,0 +1,325 @@
+"""A brain's episodes: the truth, from which all else is derived, in SQLite, with a numbered log of changes."""
+
+import hashlib
+import io
+import json
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from acorns.agent.episode import Episode, Kind
+from acorns.agent.presets import PRESETS, Preset
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import Example, Settings
+from acorns.protocols.speech import Floats
+
+FORMAT_VERSION = 1
+DATABASE = "episodes.sqlite"
+KEPT_ANSWERS = 1000
+# A rollback journal, not a write-ahead log: readers then write nothing, and erased audio lingers in no second file.
+SCHEMA = f"""
+BEGIN;
+CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE episodes (id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL, facts TEXT NOT NULL);
+CREATE INDEX by_digest ON episodes (digest);
+CREATE TABLE audio (episode INTEGER PRIMARY KEY, samples BLOB NOT NULL);
+CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, action TEXT NOT NULL, episode INTEGER, detail TEXT,
+                      ears TEXT, features BLOB);
+CREATE TABLE answers (request TEXT PRIMARY KEY, reply TEXT NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+@dataclass(slots=True)
+class Entry:
+    """All that is known of an episode but its audio."""
+
+    id: int
+    samples: int
+    tags: dict[str, float]
+    kind: Kind
+    source: str = ""
+    speaker: str = ""
+    wrong: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Change:
+    number: int
+    action: Literal["learn", "forget_episode", "forget_tag", "rethink"]
+    episode: int
+    detail: str  # the entry that was learned, or the tag that was forgotten
+    ears: str  # the front-end that made the features
+    features: Floats | None  # as they were heard, so that the lesson can be used before any sleep
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(**json.loads(self.detail))
+
+
+class Brain:
+    """A brain's folder. Only the holder of its lock may change it; anyone may read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.on_commit: Callable[[], None] = lambda: None
+        if not self.exists(folder):
+            raise AcornsError(f"there is no brain in {folder}: teach it something first")
+        with self._explained():
+            self._db = sqlite3.connect(folder / DATABASE, timeout=30, isolation_level=None)
+        version = self._one("PRAGMA user_version")
+        if version != FORMAT_VERSION:
+            self.close()
+            cause = "was made by a newer version of acorns" if version > FORMAT_VERSION else "is not an acorns brain"
+            raise AcornsError(f"the brain in {folder} {cause} (format {version}; this version reads {FORMAT_VERSION})")
+        self._rows("PRAGMA secure_delete = ON")
+        self._rows("PRAGMA synchronous = EXTRA")
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / DATABASE).is_file()
+
+    @staticmethod
+    def create(folder: Path, preset: str) -> None:
+        """Makes an empty brain, whole or not at all."""
+        draft = folder / f"{DATABASE}.new"
+        memory = sqlite3.connect(":memory:", isolation_level=None)
+        memory.executescript(SCHEMA)
+        memory.executemany("INSERT INTO meta VALUES (?, ?)", [("preset", preset), ("settings", "{}")])
+        write_atomically(folder / DATABASE, draft, memory.serialize())
+        memory.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def preset(self) -> Preset:
+        name = self._one("SELECT value FROM meta WHERE name = 'preset'")
+        if name not in PRESETS:
+            raise AcornsError(f"the brain in {self.folder} has the preset {name!r}, which this version lacks")
+        return PRESETS[name]
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**json.loads(self._one("SELECT value FROM meta WHERE name = 'settings'")))
+
+    @property
+    def change(self) -> int:
+        """The number of the last change."""
+        return int(self._one("SELECT seq FROM sqlite_sequence WHERE name = 'changes'") or 0)
+
+    def entries(self) -> list[Entry]:
+        return [_entry(*row) for row in self._rows("SELECT id, facts FROM episodes ORDER BY id")]
+
+    def entry(self, episode: int) -> Entry:
+        for row in self._rows("SELECT id, facts FROM episodes WHERE id = ?", episode):
+            return _entry(*row)
+        raise AcornsError(f"there is no episode {episode}")
+
+    def find(self, samples: Floats) -> Entry | None:
+        """The episode that has exactly this audio."""
+        rows = self._rows("SELECT id, facts FROM episodes WHERE digest = ?", digest(samples))
+        return _entry(*rows[0]) if rows else None
+
+    def audio(self, episode: int) -> Floats:
+        data = self._one("SELECT samples FROM audio WHERE episode = ?", episode)
+        if data is None:
+            raise AcornsError(f"episode {episode} has been forgotten")
+        return np.frombuffer(data, "<f4").astype(np.float32)
+
+    def episode(self, entry: Entry) -> Episode:
+        return Episode(
+            entry.id, lambda: self.audio(entry.id), entry.tags, entry.kind, entry.source, frozenset(entry.wrong)
+        )
+
+    def example(self, entry: Entry) -> Example:
+        return Example(self.audio(entry.id), entry.tags, entry.kind, entry.source, entry.speaker, entry.wrong)
+
+    def changes(self, after: int, until: int) -> list[Change]:
+        rows = self._rows("SELECT * FROM changes WHERE number > ? AND number <= ? ORDER BY number", after, until)
+        return [
+            Change(n, what, episode, detail, ears, _features(blob)) for n, what, episode, detail, ears, blob in rows
+        ]
+
+    def answer(self, request: str) -> str | None:
+        """The reply that a request got, if it was carried out."""
+        reply: str | None = self._one("SELECT reply FROM answers WHERE request = ?", request)
+        return reply
+
+    def serialize(self) -> bytes:
+        with self._explained():
+            return self._db.serialize()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """What is read inside belongs together. Keep it short: the writer waits."""
+        self._rows("BEGIN")
+        try:
+            yield
+        finally:
+            self._db.rollback()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """What is changed inside is on the disk afterwards, or none of it is."""
+        self._rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._rows("COMMIT")
+        except BaseException:
+            self._db.rollback()
+            raise
+        self.on_commit()
+
+    def add(self, example: Example, ears: str = "", features: Floats | None = None) -> Entry:
+        entry = Entry(
+            0, len(example.samples), example.tags, example.kind, example.source, example.speaker, example.wrong
+        )
+        self._rows("INSERT INTO episodes (digest, facts) VALUES (?, '')", digest(example.samples))
+        entry.id = self._one("SELECT last_insert_rowid()")
+        self._rows("INSERT INTO audio VALUES (?, ?)", entry.id, example.samples.astype("<f4").tobytes())
+        self.retag(entry, ears, features)
+        return entry
+
+    def retag(self, entry: Entry, ears: str = "", features: Floats | None = None) -> None:
+        self.amend(entry)
+        self._log("learn", entry.id, json.dumps(asdict(entry)), ears, features)
+
+    def amend(self, entry: Entry) -> None:
+        """Changes an entry without logging it, for a change that another in the log implies."""
+        self._rows("UPDATE episodes SET facts = ? WHERE id = ?", json.dumps(asdict(entry)), entry.id)
+
+    def drop(self, episode: int) -> None:
+        """Removes an episode. Its audio stays until `sweep`, as a sleep may be reading it."""
+        self._rows("DELETE FROM episodes WHERE id = ?", episode)
+        self._log("forget_episode", episode)
+
+    def erase(self, episode: int) -> None:
+        """Removes an episode, and overwrites its audio and features."""
+        self.drop(episode)
+        self._rows("DELETE FROM audio WHERE episode = ?", episode)
+        self._rows(
+            "UPDATE changes SET action = 'forget_episode', detail = '', features = NULL WHERE episode = ?", episode
+        )
+
+    def log_forgotten_tag(self, tag: str) -> None:
+        self._log("forget_tag", detail=tag)
+
+    def configure(self, settings: Settings) -> None:
+        old = self.settings
+        self._rows("UPDATE meta SET value = ? WHERE name = 'settings'", json.dumps(asdict(settings)))
+        if (old.overrule, old.fill_in, old.theta) != (settings.overrule, settings.fill_in, settings.theta):
+            self._log("rethink")
+
+    def change_preset(self, preset: str) -> None:
+        self._rows("UPDATE meta SET value = ? WHERE name = 'preset'", preset)
+        self._log("rethink")
+
+    def keep_answer(self, request: str, reply: str) -> None:
+        self._rows("INSERT INTO answers VALUES (?, ?)", request, reply)
+        self._rows("DELETE FROM answers WHERE rowid <= last_insert_rowid() - ?", KEPT_ANSWERS)
+
+    def trim_log(self, change: int) -> None:
+        self._rows("DELETE FROM changes WHERE number <= ?", change)
+
+    def sweep(self) -> None:
+        """Overwrites the audio of the episodes that were dropped."""
+        self._rows("DELETE FROM audio WHERE episode NOT IN (SELECT id FROM episodes)")
+
+    def _log(
+        self, action: str, episode: int = 0, detail: str = "", ears: str = "", features: Floats | None = None
+    ) -> None:
+        blob = None if features is None else array_bytes(features)
+        self._rows("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", action, episode, detail, ears, blob)
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._db.execute(query, values).fetchall()
+
+    def _one(self, query: str, *values: object) -> Any:
+        rows = self._rows(query, *values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OverflowError) as error:
+            raise AcornsError(f"cannot use the brain in {self.folder}: {error}") from None
+
+
+@contextmanager
+def locked(folder: Path, preset: str | None, timeout: float = 2.0) -> Iterator[Brain]:
+    """Opens a brain for writing. Given a preset, it makes the brain if there is none."""
+    from filelock import FileLock, Timeout
+
+    if Brain.exists(folder) or preset is None:
+        Brain(folder).close()  # so that a brain which is refused does not even get a lock file
+    else:
+        check_vacant(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    lock = FileLock(folder / "lock", mode=0o600)
+    try:
+        lock.acquire(timeout)
+    except Timeout:
+        raise AcornsError(f"the brain in {folder} is in use by another acorns process") from None
+    try:
+        if preset is not None and not Brain.exists(folder):
+            Brain.create(folder, preset)
+        with Brain(folder) as brain:
+            yield brain
+    finally:
+        lock.release()
+
+
+def check_vacant(folder: Path) -> None:
+    """Refuses to make a brain among someone's other files."""
+    ours = {"lock", DATABASE, f"{DATABASE}.new", "lost+found"}
+    if folder.exists() and (not folder.is_dir() or any(path.name not in ours for path in folder.iterdir())):
+        raise AcornsError(f"{folder} is not a brain and not an empty folder")
+
+
+def write_atomically(path: Path, draft: Path, data: bytes, durable: bool = True) -> None:
+    """Writes a file that only its owner can read. It appears whole or not at all."""
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise AcornsError(f"cannot write {path}: {error.strerror}") from None
+
+
+def digest(samples: Floats) -> str:
+    return hashlib.sha256(samples.astype("<f4").tobytes()).hexdigest()
+
+
+def array_bytes(array: Floats) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _features(blob: bytes | None) -> Floats | None:
+    return None if blob is None else np.load(io.BytesIO(blob))
+
+
+def _entry(episode: int, facts: str) -> Entry:
+    return Entry(**json.loads(facts) | {"id": episode})

@@ -1,0 +1,103 @@
+"""From a brain to a model: a generation with the later changes applied, or a new generation by sleeping."""
+
+from acorns.agent.brain import Brain, Change
+from acorns.agent.brain_derived import DAMAGE, FeatureFiles, Generations, current_lesson
+from acorns.agent.episode import Belief, FeatureCache, Progress, SleepReport
+from acorns.agent.model import Model
+from acorns.protocols.messages import Doubt, Slept
+from acorns.protocols.speech import Codebook
+from acorns.protocols.steps import Alike, Lesson
+
+
+def load_generation(brain: Brain, generation: int) -> Model | None:
+    """The model of a generation, or None if it cannot be used. Generation 0 is the blank model."""
+    preset = brain.preset
+    if generation == 0:
+        return Model.blank(preset)
+    try:
+        return Model.from_arrays(preset, Generations(brain).load(generation, preset.ears_key))
+    except DAMAGE:
+        return None
+
+
+def load_codebook(brain: Brain, generation: int) -> Codebook:
+    """The codebook of a generation; the starting one if that cannot be used."""
+    return (load_generation(brain, generation) or Model.blank(brain.preset)).codebook
+
+
+class Knowledge:
+    """The model of a brain at some lesson, kept up with the log of changes."""
+
+    lesson: Lesson
+    damaged: bool  # what was learned is missing until a sleep rebuilds it
+    waiting: bool  # some episodes came without features, and only a sleep can learn them
+
+    def __init__(self, brain: Brain, lesson: Lesson) -> None:
+        self._brain, self._preset = brain, brain.preset
+        self._load(lesson.generation)
+        self.follow(lesson)
+
+    def follow(self, lesson: Lesson) -> list[Alike]:
+        """Moves on to this lesson, and tells which of the new episodes sound like known tags."""
+        if lesson.generation != self.lesson.generation or lesson.change < self.lesson.change:
+            self._load(lesson.generation)
+        if lesson.change <= self.lesson.change:
+            return []
+        changes = self._brain.changes(self.lesson.change, lesson.change)
+        self.damaged |= len(changes) != lesson.change - self.lesson.change
+        self.lesson = lesson
+        return [Alike(change.episode, tags) for change in changes if (tags := self._apply(change))]
+
+    def _load(self, generation: int) -> None:
+        model = load_generation(self._brain, generation)
+        self.model = Model.blank(self._preset) if model is None else model
+        self.lesson = Lesson(generation, Generations(self._brain).covers(generation))
+        self.damaged, self.waiting = model is None, False
+
+    def _apply(self, change: Change) -> list[str]:
+        if change.action == "forget_episode":
+            self.model.forget_episode(change.episode)
+        elif change.action == "forget_tag":
+            self.model.forget_tag(change.detail)
+        elif change.action == "learn":
+            if change.features is not None and change.ears == self._preset.ears_key:
+                return self.model.learn(self._brain.episode(change.entry), change.features)
+            self.waiting = True
+        return []
+
+
+def load_model(brain: Brain, progress: Progress | None = None) -> Model:
+    """All that the brain has been taught, without writing to it. What its files lack is refitted in memory."""
+    knowledge = Knowledge(brain, current_lesson(brain))
+    if knowledge.damaged or knowledge.waiting:
+        return _refit(brain, None, progress)[0]
+    return knowledge.model
+
+
+def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
+    """Refits on all episodes and saves the result as the next generation."""
+    model, report, lesson = _refit(brain, FeatureFiles(brain), progress)
+    doubts = [Doubt(doubt.episode, doubt.given, doubt.believed, float(doubt.confidence)) for doubt in report.doubts]
+    rates = {source: float(rate) for source, rate in report.error_rates.items()}
+    alike = [list(pair) for pair in report.alike]
+    slept = Slept(lesson.generation + 1, lesson.change, bool(report.adopted), doubts, rates, alike)
+    Generations(brain).save(slept, model.preset.ears_key, model.arrays())
+    return slept
+
+
+def _refit(brain: Brain, cache: FeatureCache | None, progress: Progress | None) -> tuple[Model, SleepReport, Lesson]:
+    from acorns.agent.sleep import sleep
+
+    with brain.reading():
+        lesson, entries, settings = current_lesson(brain), brain.entries(), brain.settings
+    knowledge = Knowledge(brain, lesson)
+    model, report = sleep(
+        brain.preset,
+        [brain.episode(entry) for entry in entries],
+        # A model that lacks episodes is no fair fallback: keeping it would lose them.
+        previous=None if knowledge.damaged or knowledge.waiting else knowledge.model,
+        cache=cache,
+        belief=Belief(settings.overrule, settings.fill_in, settings.theta),
+        progress=progress,
+    )
+    return model, report, lesson

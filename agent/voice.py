@@ -1,0 +1,75 @@
+"""What the agent says back: its teacher's own words, cut from episodes."""
+
+from functools import cached_property
+
+import numpy as np
+
+from acorns.agent.brain import Brain
+from acorns.agent.brain_derived import current_lesson
+from acorns.agent.brain_keeper import INCIDENTAL
+from acorns.agent.ears import Ears
+from acorns.agent.frontend import trimmed
+from acorns.protocols.messages import Response
+from acorns.protocols.speech import RATE, Floats
+
+MARGIN_SECONDS = 0.04
+TRIED_EPISODES = 3
+MAX_WORDS = 10
+
+
+class Voice:
+    """Repeats the words that were understood, asks about a candidate with a rising tone, and hums at the unknown."""
+
+    def __init__(self, brain: Brain) -> None:
+        self._brain = brain
+        self._clips: dict[str, Floats] = {}
+        self._lesson = current_lesson(brain)
+
+    def answer(self, response: Response) -> Floats:
+        if (lesson := current_lesson(self._brain)) != self._lesson:
+            self._lesson, self._clips = lesson, {}
+        if response.decision == "unknown":
+            return _tone(330, 220)
+        unsure = response.decision == "unsure"
+        pieces = [self.clip(word.tag) for word in (response.candidates[:1] if unsure else response.words[:MAX_WORDS])]
+        pieces += [_tone(440, 700)] * unsure
+        return np.concatenate([np.pad(piece, (0, RATE // 10)) for piece in pieces])
+
+    def clip(self, tag: str) -> Floats:
+        """The word as it was taught; nothing if no episode has it any more."""
+        if tag not in self._clips:
+            samples = self._cut(tag)
+            fade = np.minimum(1, np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1]) / 160)
+            self._clips[tag] = (0.5 * samples * fade / np.abs(samples).max(initial=1e-4)).astype(np.float32)
+        return self._clips[tag]
+
+    def _cut(self, tag: str) -> Floats:
+        entries = [entry for entry in self._brain.entries() if tag in entry.tags]
+        entries.sort(key=lambda entry: (entry.kind in INCIDENTAL, len(entry.tags), entry.samples))
+        if not entries:
+            return np.zeros(0, np.float32)
+        whole = trimmed(self._brain.audio(entries[0].id))
+        if len(entries[0].tags) == 1 and len(whole) < 1.5 * RATE:
+            return whole
+        # It was only ever said inside sentences, so the agent listens for it there.
+        from acorns.agent.brain_model import Knowledge
+        from acorns.agent.pipeline import recognize
+
+        model = Knowledge(self._brain, self._lesson).model
+        for entry in entries[:TRIED_EPISODES]:
+            audio = self._brain.audio(entry.id)
+            for word in recognize(model, self._ears, [audio]).words:
+                if word.tag == tag:
+                    start, end = max(0.0, word.start - MARGIN_SECONDS), word.end + MARGIN_SECONDS
+                    return audio[int(start * RATE) : int(end * RATE)]
+        return whole
+
+    @cached_property
+    def _ears(self) -> Ears:
+        return self._brain.preset.ears()
+
+
+def _tone(first_hz: float, last_hz: float) -> Floats:
+    count = RATE // 4
+    phase = 2 * np.pi * np.cumsum(np.linspace(first_hz, last_hz, count)) / RATE
+    return np.asarray(0.2 * np.sin(phase) * np.hanning(count), np.float32)
