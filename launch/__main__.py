@@ -1,0 +1,7 @@
+"""`python -m acorns.launch` is the `acorns` command."""
+
+import sys
+
+from acorns.launch.cli import main
+
+sys.exit(main())

@@ -1,0 +1,235 @@
+"""The `acorns` command. It loads only the module of the command that is asked for."""
+
+import argparse
+import importlib
+import io
+import math
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from acorns.launch.terminal import warn
+from acorns.nodes.options import NODES, limit_threads
+from acorns.protocols.errors import AcornsError
+
+INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        warn(f"{message} (see {self.prog} --help)")
+        sys.exit(2)
+
+
+def _number(least: float, most: float = math.inf, kind: type = float) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        value: float = kind(text)
+        if not least <= value <= most or value == math.inf:
+            raise argparse.ArgumentTypeError(
+                f"must be at least {least:g}" + f" and at most {most:g}" * (most < math.inf)
+            )
+        return value
+
+    return number
+
+
+def _speed(text: str) -> float | None:
+    return None if text == "max" else _number(0.01)(text)
+
+
+_speed.__name__ = "speed"
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(os.path.expanduser(text))
+
+
+def _add_input(command: argparse.ArgumentParser) -> "argparse._MutuallyExclusiveGroup":
+    inputs = command.add_mutually_exclusive_group()
+    inputs.add_argument("--device", metavar="NAME", help="the microphone, by its name or a part of it")
+    command.add_argument("--channel", type=int, metavar="N", help="use this channel, from 1, and not the mean of all")
+    return inputs
+
+
+def _add_process(command: argparse.ArgumentParser) -> "argparse._MutuallyExclusiveGroup":
+    inputs = _add_input(command)
+    inputs.add_argument("--source", type=_path, metavar="FILE", help="hear this file in real time, and then stop")
+    command.add_argument("--speak", nargs="?", const="", metavar="SPEAKER", help="answer aloud, in the teacher's voice")
+    command.add_argument("--verbose", action="store_true", help="log more than problems")
+    return inputs
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="acorns", description="A live agent that learns spoken words from tagged utterances.")
+    parser.add_argument("--version", action="store_true", help="show the version")
+    commands = parser.add_subparsers(metavar="COMMAND", title="commands")
+    seconds, share, count = _number(0), _number(0, 1), _number(0, 10**9, int)
+
+    def add(name: str, module: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        command.set_defaults(module=module, function=name.replace("-", "_"))
+        common = command.add_argument_group("which agent")
+        common.add_argument(
+            "--brain", type=_path, metavar="DIR", help="the brain's folder (default: one for this user)"
+        )
+        common.add_argument("--preset", metavar="NAME", help="for a new brain: default, newborn or reports")
+        common.add_argument(
+            "--bus", metavar="ADDRESS", help="ipc://FOLDER or tcp://HOST:PORT (default: the brain's own)"
+        )
+        common.add_argument("--keys", type=_path, metavar="DIR", help="the keys for a tcp bus")
+        if json:
+            command.add_argument("--json", action="store_true", help="print JSON, an object a line")
+        return command
+
+    add("demo", "demo", "watch the agent learn a built-in lesson; needs no microphone")
+
+    command = add("run", "live", "start the live agent")
+    _add_process(command).add_argument("--no-capture", action="store_true", help="another module feeds the audio")
+
+    command = add("teach", "teaching", "the next utterance means these tags; or learn a lesson of recordings")
+    command.add_argument("tags", nargs="*", metavar="TAG", help="a word, slot=value, or - for none of my words")
+    command.add_argument("--from", dest="lesson", type=_path, help="a CSV, or a folder with a subfolder for each word")
+    command.add_argument("--timeout", type=seconds, default=15.0, metavar="SECONDS", help="how long to wait for speech")
+
+    command = add("recognize", "listening", "find the known words in recordings", json=True)
+    command.add_argument("files", nargs="+", metavar="FILE")
+
+    command = add("evaluate", "listening", "score a brain on tagged recordings, and list what it confuses", json=True)
+    command.add_argument(
+        "lesson", type=_path, metavar="LESSON", help="a CSV, or a folder with a subfolder for each word"
+    )
+
+    command = add("correct", "teaching", "say whether the last response was right, or give its right tags")
+    command.add_argument("tags", nargs="*", metavar="TAG", help="the right tags; - if it was none of the words")
+    verdict = command.add_mutually_exclusive_group()
+    verdict.add_argument("--yes", dest="verdict", action="store_const", const="yes", help="it was right")
+    verdict.add_argument("--no", dest="verdict", action="store_const", const="no", help="it was wrong")
+    command.add_argument("--utterance", type=_number(0, 2**60, int), metavar="ID", help="an earlier utterance")
+    command.add_argument("--episode", type=count, metavar="ID", help="a stored episode; --yes undoes an overruling")
+
+    command = add("words", "inventory", "list the words that a brain knows", json=True)
+    command.add_argument("--episodes", action="store_true", help="list the episodes instead")
+
+    command = add("forget", "teaching", "erase a tag or an episode, with its audio")
+    what = command.add_mutually_exclusive_group(required=True)
+    what.add_argument("tag", nargs="?", metavar="TAG", help="episodes that have other tags keep those")
+    what.add_argument("--episode", type=count, metavar="ID")
+    what.add_argument("--last", action="store_true", help="the last episode that was taught")
+
+    add("sleep", "teaching", "refit on all episodes now; with --preset, give the brain other ears")
+
+    command = add("settings", "inventory", "show or change what a brain learns from and attends to", json=True)
+    switch = argparse.BooleanOptionalAction
+    command.add_argument("--scene", action=switch, help="learn from the scene; this stores overheard speech")
+    command.add_argument("--fill-in", action=switch, help="guess the tags of untagged speech; this stores it")
+    command.add_argument("--overrule", action=switch, help="doubt the tags of lessons and scenes")
+    command.add_argument("--theta", metavar="NUMBER", help="a fixed confidence for overruling, or auto")
+    command.add_argument("--cap-minutes", type=seconds, metavar="N", help="the audio to keep before scenes give way")
+    wake = command.add_mutually_exclusive_group()
+    wake.add_argument("--wake", metavar="TAG", help="report words only after this one")
+    wake.add_argument("--no-wake", action="store_true")
+    command.add_argument("--wake-seconds", type=seconds, metavar="N", help="how long the wake word holds")
+    command.add_argument("--require", nargs=2, action="append", metavar=("TAG", "CONFIDENCE"), help="for a risky word")
+    active = command.add_mutually_exclusive_group()
+    active.add_argument("--active", nargs="+", metavar="TAG", help="report only these words")
+    active.add_argument("--all-active", action="store_true")
+
+    command = add("export", "inventory", "write a brain's episodes as a lesson, which teach --from reads back")
+    command.add_argument("folder", type=_path, metavar="FOLDER")
+
+    command = add("status", "watching", "show how the agent is; exits with 0 if every node is ready", json=True)
+    command.add_argument(
+        "--wait", type=seconds, default=0.0, metavar="SECONDS", help="wait this long for it to be ready"
+    )
+
+    command = add("echo", "watching", "print the messages of some topics", json=True)
+    command.add_argument("topics", nargs="+", metavar="TOPIC", help="such as word, response, utterance, doubt or gap")
+    command.add_argument("--count", type=_number(1, kind=int), metavar="N", help="stop after this many")
+
+    command = add("devices", "devices", "list the microphones and speakers", json=True)
+    _add_input(command)
+    command.add_argument("--test", action="store_true", help="record a moment, and report its level and noise")
+
+    command = add("record", "recordings", "write what the agent hears and does to an MCAP file")
+    command.add_argument("file", type=_path, metavar="FILE")
+    what = command.add_mutually_exclusive_group()
+    what.add_argument("--topics", nargs="+", metavar="TOPIC", help="default: all that a replay needs")
+    what.add_argument("--last", action="store_true", help="save the last 30 s, and stop")
+    command.add_argument("--seconds", type=seconds, metavar="N", help="stop after this long")
+    command.add_argument("--force", action="store_true", help="replace the file if it exists")
+
+    command = add("replay", "replay", "play a recording or an audio file through the real processes", json=True)
+    command.add_argument("file", type=_path, metavar="FILE")
+    command.add_argument("--speed", type=_speed, default=1.0, metavar="TIMES", help="times real time, or max")
+    command.add_argument("--start", type=seconds, default=0.0, metavar="SECONDS", help="begin this far into it")
+    command.add_argument("--learn", action="store_true", help="let its lessons change the brain itself, not a copy")
+    command.add_argument("--wait-for", metavar="NAME", help="begin once a client of this name is on the bus")
+
+    command = add("summary", "recordings", "say what a recording holds", json=True)
+    command.add_argument("file", type=_path, metavar="FILE")
+
+    command = add("convert", "recordings", "export a recording as audio, JSON Lines or Audacity labels")
+    command.add_argument("file", type=_path, metavar="FILE")
+    command.add_argument("out", type=_path, metavar="OUT", help="ends in .wav, .jsonl or .txt")
+    command.add_argument("--force", action="store_true", help="replace OUT if it exists")
+
+    command = add("caregiver", "caregiving", "say a lesson to the agent turn by turn, and score its replies", json=True)
+    command.add_argument("lesson", type=_path, metavar="LESSON")
+    command.add_argument("--missing", type=share, default=0.0, metavar="SHARE", help="of turns with no scene")
+    command.add_argument("--wrong", type=share, default=0.0, metavar="SHARE", help="of turns with another turn's scene")
+    command.add_argument(
+        "--unnamed", type=_number(0, 32, int), default=0, metavar="N", help="more things in each scene"
+    )
+    command.add_argument("--sleep-every", type=_number(1, kind=int), default=25, metavar="TURNS")
+    command.add_argument("--test", type=_path, metavar="LESSON", help="say these afterwards, with no scene")
+    command.add_argument("--seed", type=count, default=0)
+
+    command = add("node", "live", "start one node alone")
+    command.add_argument("name", choices=NODES)
+    _add_process(command)
+
+    command = add("keys", "live", "make the keys that a tcp bus needs")
+    command.add_argument("clients", nargs="*", metavar="CLIENT", help="a name for each other machine")
+
+    command = add("fit-prior", "listening", "fit a preset's statistics of background talk and sounds")
+    command.add_argument("--talk", type=_path, required=True, metavar="DIR", help="recordings of speech")
+    command.add_argument("--sounds", type=_path, required=True, metavar="DIR", help="recordings of other sounds")
+    command.add_argument("--out", type=_path, metavar="FILE", help="default: the file that the preset loads")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"acorns {version('acorns')}")
+        return 0
+    if "module" not in arguments:
+        parser.print_help()
+        return 2
+    limit_threads()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        module = importlib.import_module(f"acorns.launch.{arguments.module}")
+        return getattr(module, arguments.function)(arguments) or 0
+    except AcornsError as error:
+        warn(str(error))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:
+        warn(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    return 1

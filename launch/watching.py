@@ -1,0 +1,103 @@
+"""The commands that watch a running agent: status and echo."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from acorns.launch.terminal import note, say, say_json, say_table, warn
+from acorns.protocols.address import Address
+from acorns.protocols.bus import Bus
+from acorns.protocols.client import Client
+from acorns.protocols.codec import Envelope, Malformed, jsonable
+from acorns.protocols.messages import Health
+from acorns.protocols.speech import RATE
+
+ORDER = ("capture", "frontend", "quantizer", "recognizer", "dialogue", "voice")
+
+
+def status(arguments: Namespace) -> int:
+    client = Client(arguments.brain, bus=arguments.bus, keys=arguments.keys, name="status")
+    found = client.status(arguments.wait)
+    supervisor = found.pop("supervisor", None)
+    nodes = [found[name] for name in ORDER if name in found]
+    ready = all(node.ready for node in nodes)
+    listening = ready and not found["frontend"].problem
+    brain = found["dialogue"].detail
+    restarts = {
+        node.name: int(supervisor.detail.get(f"restarts.{node.name}", 0)) if supervisor else 0 for node in nodes
+    }
+    if arguments.json:
+        say_json(
+            {"ready": ready, "listening": listening, "bus": client.address.url}
+            | {name: brain.get(name) for name in ("brain", "preset", "state")}
+            | {name: brain[name] == "on" for name in ("scene", "fill_in") if name in brain}
+            | {"nodes": [asdict(node) | {"restarts": restarts[node.name]} for node in nodes]}
+            | {"supervisor": {"pid": supervisor.pid} if supervisor else None}
+            | {"proxy": {"pid": int(supervisor.detail.get("proxy", 0))} if supervisor else None}
+        )
+        return int(not ready)
+    problem = next((node.problem for node in nodes if node.problem), "")
+    say(
+        f"Listening, {found['frontend'].sample / RATE:.0f} s into the stream."
+        if listening
+        else f"Not listening: {problem}"
+    )
+    if brain:
+        say(f"Brain: {brain['brain']} (preset {brain['preset']}, generation {brain['generation']}, {brain['state']})")
+        stored = " Overheard speech is being stored." if "on" in (brain["scene"], brain["fill_in"]) else ""
+        say(f"Learning from the scene: {brain['scene']}. Filling in: {brain['fill_in']}.{stored}")
+        say(f"Wake word: {brain['wake'] or 'none'}. Active words: {brain['active'] or 'none'}.")
+    say()
+    rows = [(n.name, n.pid or "", restarts[n.name], n.gaps, n.rejected, _state(n)) for n in nodes]
+    say_table([("node", "pid", "restarts", "gaps", "rejected", "state"), *rows])
+    return int(not ready)
+
+
+def _state(node: Health) -> str:
+    heard = " from ".join(node.detail[name] for name in ("device", "route") if name in node.detail)
+    return node.problem or (f"ready: {heard}" if heard else "ready")
+
+
+def echo(arguments: Namespace) -> None:
+    left, linked = arguments.count or float("inf"), True
+    with Bus(Address.of(arguments.brain, arguments.bus, arguments.keys), "echo", arguments.topics) as bus:
+        bus.wait_connected(1.0)
+        while left:
+            if linked and not bus.connected:
+                note(f"Waiting for an agent on {bus.address.url}")
+            linked = bus.connected
+            try:
+                envelope = bus.receive(1.0)
+            except Malformed as error:
+                warn(f"dropped a message on {error.topic}: {error}")
+                continue
+            if envelope:
+                left -= 1
+                if envelope.missed:
+                    warn(f"{envelope.missed} messages on {envelope.topic} were lost")
+                if arguments.json:
+                    say_json(flatten(envelope))
+                else:
+                    fields = jsonable(envelope.message).items()
+                    say(" ".join([envelope.topic, *(f"{name}={_brief(value)}" for name, value in fields)]))
+
+
+def flatten(envelope: Envelope) -> dict[str, Any]:
+    """A message as one JSON object: its topic, its fields, and its header."""
+    fields = {f"about_{name}" if name == "topic" else name: value for name, value in jsonable(envelope.message).items()}
+    return {"topic": envelope.topic, **fields, "header": envelope.header}
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, str):
+        return value
+    return json.dumps(value, default=_outline, ensure_ascii=False, separators=(",", ":"))
+
+
+def _outline(value: Any) -> Any:
+    return f"<{'x'.join(map(str, value.shape))} values>" if isinstance(value, np.ndarray) else jsonable(value)

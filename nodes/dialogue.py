@@ -1,0 +1,195 @@
+"""The dialogue node. Hears `heard`, scenes and requests; emits `word`, `response`, `reply`, `lesson` and `doubt`.
+
+It holds the brain's lock, and a request that changes the brain is done only once the recognizer has that change.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from acorns.agent.brain import DATABASE, Brain, locked
+from acorns.agent.brain_derived import GENERATIONS, Generations, current_lesson, retire, sweep
+from acorns.agent.brain_keeper import Keeper
+from acorns.agent.dialogue import Dialogue, DialogueState, Said
+from acorns.nodes.node import Node, Upstream
+from acorns.nodes.options import Options
+from acorns.nodes.sleeper import Sleeper
+from acorns.protocols.codec import Envelope, from_plain, pack, unpack
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
+from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep
+from acorns.protocols.speech import RATE, Word
+from acorns.protocols.steps import DIALOGUE_STATE, Alike, Input, Lesson, Part, Step, Synced
+
+KEPT_REPLIES = 200
+
+
+class DialogueNode(Node):
+    name = "dialogue"
+    topics = ("heard",)
+    inputs = ("teach", "cancel", "examples", "feedback", "forget", "sleep", "attention", "configure", "scene")
+
+    def __init__(self, options: Options, brain: Brain) -> None:
+        self._brain, self._upstream = brain, Upstream()
+        self._dialogue = Dialogue(Keeper(brain))
+        self._lesson = current_lesson(brain)
+        self._in_use = Lesson(-1, -1)
+        self._held: dict[str, tuple[Reply, int]] = {}  # until its change, and this generation, are in use
+        self._final: dict[str, Reply] = {}
+        self._announced = self._next_cancel = 0.0
+        self._planned = list(options.sleeps)
+        super().__init__(options)
+        if path := self.saved_state(DIALOGUE_STATE):
+            self._dialogue.state = from_plain(DialogueState, unpack(path.read_bytes()))
+            self.health.sample = self._dialogue.state.sample
+        clock = (lambda: self.health.sample / RATE) if options.replay else time.monotonic
+        self._sleeper = Sleeper(brain, options, clock)
+        brain.on_commit = self._committed
+        self._committed()
+
+    def listens_to(self) -> tuple[str, ...]:
+        # A recognizer whose model is damaged asks for a sleep, in a replay too.
+        return (*super().listens_to(), "sleep") if self.options.replay == "loose" else super().listens_to()
+
+    def handle(self, envelope: Envelope) -> None:
+        step: Step = replace(envelope.message, items=self._upstream.items(envelope, self))
+        stale = step.origin == "live" and time.time() - step.unix > STALE_SECONDS
+        self._say(self._dialogue.hear(step, stale))
+        for item in step.items:
+            if isinstance(item, Alike):
+                for reply, _ in self._held.values():
+                    if item.episode in reply.episodes:
+                        reply.warnings.append(f"it sounds like {', '.join(item.tags[:5])}")
+            elif isinstance(item, Lesson):
+                self._now_in_use(item)
+        if parts := [item for item in step.items if isinstance(item, Part)]:
+            self._checkpoint(parts)
+        if step.sync:
+            self.tick(idle=False)
+            self.publish(Synced(step.sync))
+
+    def take(self, message: Input, sender: str, unix: float) -> None:
+        if isinstance(message, Lesson | Mute):
+            return
+        if isinstance(message, Request) and message.id in self._final:
+            self.publish(self._final[message.id])
+        elif isinstance(message, Request) and message.id in self._held:
+            self.publish(Reply(message.id, "working"))
+        elif isinstance(message, Sleep):
+            self._sleeper.request(message.id)
+            self.publish(Reply(message.id, "working"))
+        else:
+            if isinstance(message, Forget):
+                self._wake(kill=True)  # it has read what is to be erased
+            self._say(self._dialogue.take(message, sender, unix))
+            self._describe()
+
+    def tick(self, idle: bool) -> None:
+        now, sleeper, invitation = time.monotonic(), self._sleeper, self._dialogue.state.invitation
+        overdue = invitation and time.time() > invitation.unix + invitation.teach.timeout_seconds
+        if invitation and overdue and now > self._next_cancel and not self.options.replay:
+            self._next_cancel = now + 0.5
+            self.accept(Cancel(invitation.teach.id, timed_out=True), self.name)
+        self.publish(*sleeper.progress())
+        if sleeper.waking:
+            self._wake()
+        if sleeper.due and self.options.replay != "exact":
+            self._sleep()
+        if self._in_use != self._lesson and now > self._announced + 1:
+            self._announce()
+        self.patience = 0.1 if sleeper.asleep else 0.5
+
+    def _say(self, said: list[Said]) -> None:
+        for message in said:
+            if isinstance(message, Reply) and message.state in ("done", "failed"):
+                self._held[message.id] = (message, 0)
+            elif not isinstance(message, Word | Response) or message.utterance >= self.options.quiet_until:
+                self.publish(message)
+        self._release()
+
+    def _release(self) -> None:
+        for request, (reply, generation) in list(self._held.items()):
+            in_use = self._in_use.change >= reply.change and self._in_use.generation >= generation
+            if in_use or not (reply.change or generation):
+                del self._held[request]
+                self._final[request] = reply
+                if len(self._final) > KEPT_REPLIES:
+                    del self._final[next(iter(self._final))]
+                self.publish(reply)
+                self.inform("request " + reply.state, episodes=reply.episodes[:5], error=reply.error)
+
+    def _committed(self) -> None:
+        while self._planned and self._planned[0] <= self._brain.change:
+            del self._planned[0]
+            self._sleep()
+        if self._brain.change != self._lesson.change:
+            self._sleeper.changed()
+            self._announce()
+        self._describe()
+
+    def _announce(self) -> None:
+        self._lesson, self._announced = current_lesson(self._brain), time.monotonic()
+        if self.options.replay != "exact":
+            self.publish(self._lesson)
+
+    def _now_in_use(self, lesson: Lesson) -> None:
+        if lesson.generation != self._in_use.generation:
+            with suppress(AcornsError):  # on a full disk; the next generation brings another chance
+                retire(self._brain, lesson.generation)
+        self._in_use = lesson
+        self._release()
+
+    def _sleep(self) -> None:
+        with suppress(AcornsError):  # on a full disk, where the sleep will say what is wrong
+            sweep(self._brain)
+        self._sleeper.start()
+        self._describe()
+        if self.options.replay:
+            self._wake()  # the stream waits, so that its speed does not matter
+
+    def _wake(self, kill: bool = False) -> None:
+        if not self._sleeper.asleep:
+            return
+        outcome = self._sleeper.finish(kill)
+        error = outcome.error and f"sleep failed: {outcome.error}"
+        if slept := outcome.slept:
+            self.publish(*slept.doubts, slept)
+            self.inform("slept", generation=slept.generation, doubts=len(slept.doubts))
+            self._announce()
+        for request in outcome.requests:
+            reply = Reply(request, "done" if slept else "failed", error, slept=slept)
+            self._held[request] = (reply, slept.generation if slept else 0)
+        self._describe()
+        self.report(error)
+        self._release()
+
+    def _describe(self) -> None:
+        settings = self._dialogue.keeper.settings
+        self.health.detail = {
+            "brain": str(self._brain.folder)[-500:],
+            "preset": self._brain.preset.name,
+            "generation": str(self._lesson.generation),
+            "state": "asleep" if self._sleeper.asleep else "awake",
+            "scene": "on" if settings.scene else "off",
+            "fill_in": "on" if settings.fill_in else "off",
+            "wake": settings.wake or "",
+            "active": "all" if settings.active is None else " ".join(settings.active)[:500],
+        }
+
+    def _checkpoint(self, parts: list[Part]) -> None:
+        """Adds the brain and the dialogue's state to the other nodes' states, and publishes them all."""
+        self._wake(kill=True)  # a replay could not repeat a sleep that began before its checkpoint
+        files = {part.name: part.data for part in parts}
+        files |= {DIALOGUE_STATE: pack(self._dialogue.state), DATABASE: self._brain.serialize()}
+        files |= {f"{GENERATIONS}/{path.name}": path.read_bytes() for path in Generations(self._brain).files().values()}
+        size = MAX_MESSAGE_BYTES // 2
+        for name, data in files.items():
+            for start in range(0, len(data), size):
+                self.publish(Part(parts[0].checkpoint, name, data[start : start + size]))
+        self.publish(Part(parts[0].checkpoint, "", b"", last=True))
+
+
+def main(options: Options) -> None:
+    with locked(Path(options.brain), options.preset, timeout=5) as brain:
+        DialogueNode(options, brain).run()
