@@ -1,0 +1,107 @@
+"""Recovery times, many kills, and a long run, on the tests' synthetic words.
+
+python benchmarks/faults.py recovery
+python benchmarks/faults.py kills [--kills 200]
+python benchmarks/faults.py endurance [--hours 8] [--preset NAME]
+"""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from acorns.protocols.client import Client
+from acorns.protocols.speech import RATE, Utterance
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+from harness import ACORNS, KNOWN, Agent, Background, acorns, clip, first, lesson_csv, pause, talk, until, wav
+from kills import kill_while_teaching
+
+
+def recovery(brain, _):
+    """From kill -9 to the start of the first utterance whose word is committed, with a word said every 1.3 s."""
+    word = np.concatenate([clip("banana-3"), pause(0.2)])
+    file = wav(brain.with_name("talk.wav"), np.concatenate([pause(), np.tile(word, 400)]))
+    with Agent(brain, "--source", file) as agent, agent.client.responses(max_age=None) as responses:
+        for name in ("capture", "frontend", "quantizer", "recognizer", "dialogue", "proxy"):
+            ready, heard = [], []
+            for _ in range(3):
+                pid, killed = agent.pid(name), time.time()
+                os.kill(pid, signal.SIGKILL)
+                until(lambda name=name, pid=pid: agent.pid(name) not in (pid, 0))
+                agent.wait_ready()
+                ready.append(round(time.time() - killed, 2))
+                response = first(responses, lambda r, t=killed: getattr(r, "words", None) and r.start_unix > t)
+                heard.append(round(response.start_unix - killed, 2))
+            yield {"killed": name, "ready_after_s": ready, "first_utterance_heard_began_after_s": heard}
+
+
+def kills(brain, arguments):
+    acknowledged, lost = kill_while_teaching(brain, arguments.kills, seed=1)
+    acorns("sleep", "--brain", brain)
+    yield {"kills": arguments.kills, "acknowledged": len(acknowledged), "lost": len(lost)}
+
+
+def endurance(brain, arguments):
+    """Replays hours of words, known and not, flat out, and reports on each eighth of them."""
+    from acorns.protocols.audio import write_audio
+
+    minute = talk(*[f"{word}-{take}" for word in [*KNOWN, "kitchen", "umbrella"] for take in range(4)])
+    file, total = brain.with_name("long.wav"), arguments.hours * 3600 * RATE
+    write_audio(file, (minute for _ in range(int(total // len(minute)) + 2)), codec="pcm_s16le")
+    bus = f"ipc://{brain.with_name('bus')}"
+    command = [*ACORNS, "replay", file, "--brain", brain, "--speed", "max", "--bus", bus, "--wait-for", "watcher"]
+    client = Client(bus=bus, name="watcher")
+    with (
+        client.listen("utterance", "response", origins=["replay"], max_age=None) as news,
+        Background(command) as replay,
+    ):
+        first(news)
+        for eighth in range(1, 9):
+            start, ended, delays, words, gaps = time.monotonic(), {}, [], 0, 0
+            while not ended or max(ended) < eighth * total / 8:
+                message = first(news)
+                if isinstance(message, Utterance):
+                    ended[message.id] = time.monotonic()
+                elif hasattr(message, "words"):
+                    delays.append(time.monotonic() - ended.get(message.utterance, time.monotonic()))
+                    words += len(message.words)
+                else:
+                    gaps += 1
+            player = psutil.Process(replay.process.pid)
+            yield {
+                "hours": eighth * arguments.hours / 8,
+                "times_real_time": round(total / 8 / RATE / (time.monotonic() - start)),
+                "pss_mb": round(sum(p.memory_full_info().pss for p in [player, *player.children()]) / 1e6),
+                "median_end_to_response_ms": round(1000 * np.median(delays), 1),
+                "words": words,
+                "gaps": gaps,
+            }
+
+
+def main():
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (recovery, kills, endurance)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("which", choices=benchmarks)
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--hours", type=float, default=8)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        brain = Path(folder, "brain")
+        acorns(
+            "teach", "--from", lesson_csv(Path(folder, "a.csv"), KNOWN), "--brain", brain, "--preset", arguments.preset
+        )
+        for result in benchmarks[arguments.which](brain, arguments):
+            print(json.dumps(result | {"load": round(os.getloadavg()[0], 1)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""The live agent's cost and delay, through a virtual microphone, with a brain of 40 words.
+
+    python benchmarks/live.py SPEECH [--preset NAME] [--seconds 60]
+
+SPEECH is a folder with tasks/own-voice-3/s1.teach.csv and s1.test.csv, and audio/talk. It needs PulseAudio.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from acorns.agent.endpoints import HOP, WINDOW, frames_of, levels_db
+from acorns.protocols.audio import read_audio
+from acorns.protocols.lessons import read_lesson
+from acorns.protocols.messages import Audio, Response
+from acorns.protocols.speech import RATE, Word
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+from harness import Agent, acorns, pause
+from sound_server import Pulse
+
+
+def cost(agent, pulse, samples):
+    """The share of one core that each process uses while this is played, and the memory of all of them."""
+    processes = [psutil.Process(agent.process.pid), *agent.family()]
+    names = ["supervisor", *(process.cmdline()[-2] for process in processes[1:])]
+
+    def used():
+        return np.array([sum(process.cpu_times()[:4]) for process in processes])
+
+    before, start = used(), time.monotonic()
+    pulse.play(samples)
+    shares = (used() - before) / (time.monotonic() - start)
+    memory = [process.memory_full_info().pss / 1e6 for process in processes]
+    each = {name: [round(share, 4), round(size)] for name, share, size in zip(names, shares, memory, strict=True)}
+    return {"cores": round(shares.sum(), 4), "pss_mb": round(sum(memory)), "each": each}
+
+
+def speech_end(samples):
+    """The end of the last frame within 25 dB of the loudest: a word's end, found without asking the agent."""
+    levels = levels_db(frames_of(samples, WINDOW, HOP))
+    return int(np.flatnonzero(levels > levels.max() - 25)[-1]) * HOP + WINDOW // 2
+
+
+def delays(agent, pulse, clips):
+    """From each word's end at the sound device to the arrival of the messages about it."""
+    arrivals, playing = [], True
+    with agent.client.listen("audio", "word", "response", max_age=None) as news:
+
+        def collect():
+            while playing:
+                if message := news.get(0.2):
+                    arrivals.append((time.time(), message))
+
+        collector = threading.Thread(target=collect)
+        collector.start()
+        pulse.play(np.concatenate([pause(2), *(part for clip in clips for part in (clip, pause(1))), pause(1)]))
+        playing = False
+        collector.join()
+    blocks = [message for _, message in arrivals if isinstance(message, Audio)]
+    heard = np.concatenate([block.samples for block in blocks])
+    clock = np.concatenate([block.unix + np.arange(len(block.samples)) / RATE for block in blocks])
+    words = [(when, word) for when, word in arrivals if isinstance(word, Word)]
+    added = {(word.utterance, word.id): when for when, word in words if word.state == "added"}
+    found = {"added": [], "committed": [], "response": []}
+    for when, response in arrivals:
+        if isinstance(response, Response) and len(response.words) == 1:
+            first, last = np.searchsorted(clock, [response.start_unix, response.end_unix])
+            end, key = clock[first + speech_end(heard[first:last])], (response.utterance, response.words[0].id)
+            found["added"].append(added[key] - end)
+            found["committed"] += [t - end for t, w in words if (w.utterance, w.id) == key and w.state == "committed"]
+            found["response"].append(when - end)
+    result = {name: np.percentile(1000 * np.array(values), [50, 99]).round().tolist() for name, values in found.items()}
+    revoked = sum(word.state == "revoked" for _, word in words)
+    return {"median_and_p99_ms": result, "words": len(found["added"]), "revoked_of_added": [revoked, len(added)]}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--seconds", type=int, default=60, help="of each measurement")
+    arguments = parser.parse_args()
+    task, count = arguments.speech / "tasks" / "own-voice-3", arguments.seconds * RATE
+    talk = np.concatenate(
+        [read_audio(path, 3600) for path in sorted((arguments.speech / "audio" / "talk").iterdir())[:2]]
+    )
+    clips = [row.example().samples for row in read_lesson(task / "s1.test.csv")[: arguments.seconds]]
+    with tempfile.TemporaryDirectory() as folder:
+        brain, pulse = Path(folder, "brain"), Pulse(Path(folder))
+        try:
+            acorns("teach", "--from", task / "s1.teach.csv", "--brain", brain, "--preset", arguments.preset)
+            with Agent(brain, "--device", "vmic", env=pulse.env):
+                pass  # warms the caches
+            start = time.monotonic()
+            with Agent(brain, "--device", "vmic", env=pulse.env) as agent:
+                print(json.dumps({"run_to_ready_s": round(time.monotonic() - start, 2), "load": os.getloadavg()[0]}))
+                pulse.play(pause(3))
+                print(json.dumps({"quiet": cost(agent, pulse, pause(arguments.seconds))}))
+                print(json.dumps({"talk": cost(agent, pulse, talk[:count])}))
+                print(json.dumps({"delay": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
+        finally:
+            pulse.stop()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,17 @@
+"""Prints each response, with asyncio. Start `acorns run` first."""
+
+import asyncio
+
+from acorns.protocols.aio import AsyncClient
+from acorns.protocols.messages import Response
+
+
+async def main() -> None:
+    async with AsyncClient() as client, await client.responses() as responses:
+        print("following", flush=True)
+        async for response in responses:
+            if isinstance(response, Response):
+                print(response.decision, *(word.tag for word in response.words), flush=True)
+
+
+asyncio.run(main())

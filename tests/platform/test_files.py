@@ -1,0 +1,190 @@
+"""Audio files, lessons, tags and recordings, as people bring them."""
+
+import tracemalloc
+import unicodedata
+import wave
+from contextlib import suppress
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acorns.protocols.audio import read_audio, read_blocks, write_audio
+from acorns.protocols.codec import Envelope, Header
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.lessons import parse_csv, read_lesson, write_lesson
+from acorns.protocols.messages import Audio, Example
+from acorns.protocols.recording import Recording, RecordingWriter
+from acorns.protocols.speech import RATE
+from acorns.protocols.tags import clean_meaning, clean_tag
+
+from harness import clip, wav
+
+
+def write_tone(path, format, codec, rate, layout):
+    with av.open(str(path), "w", format=format) as container:
+        stream = container.add_stream(codec, rate=rate, layout=layout, options={"strict": "experimental"})
+        tone = (0.25 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)).astype(np.float32)
+        frame = av.AudioFrame.from_ndarray(np.repeat(tone, stream.layout.nb_channels)[None], "flt", layout)
+        frame.rate = rate
+        container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+
+
+@pytest.mark.parametrize(
+    ("format", "codec", "rate", "layout"),
+    [
+        ("wav", "pcm_u8", 8000, "mono"),
+        ("wav", "pcm_mulaw", 8000, "mono"),
+        ("wav", "pcm_s16le", 44100, "stereo"),
+        ("wav", "pcm_s24le", 96000, "5.1"),
+        ("wav", "pcm_s32le", 16000, "7.1"),
+        ("wav", "pcm_f64le", 22050, "mono"),
+        ("flac", "flac", 48000, "stereo"),
+        ("ogg", "vorbis", 44100, "stereo"),
+        ("ogg", "libopus", 48000, "mono"),
+        ("mp3", "libmp3lame", 44100, "stereo"),
+        ("aiff", "pcm_s16be", 44100, "mono"),
+        ("webm", "libopus", 48000, "stereo"),
+        ("ipod", "aac", 44100, "mono"),
+    ],
+)
+def test_every_format_gives_the_same_tone_whatever_its_name(tmp_path, format, codec, rate, layout):
+    path = tmp_path / ("http:sound.mp3" if format == "wav" else "sound.wav")
+    write_tone(path, format, codec, rate, layout)
+    samples = read_audio(path, 30)
+    middle = samples[RATE // 4 : 3 * RATE // 4]
+    assert len(samples) == pytest.approx(RATE, rel=0.06)
+    assert middle.std() == pytest.approx(0.25 / 2**0.5, rel=0.1)
+    assert 2 * np.abs(np.fft.rfft(middle)).argmax() == 440
+
+
+def test_a_long_file_streams_in_constant_memory(tmp_path):
+    with wave.open(str(tmp_path / "long.wav"), "w") as file:
+        file.setparams((1, 1, 8000, 0, "NONE", ""))
+        file.writeframes(b"\x80" * 8000 * 1200)
+    tracemalloc.start()
+    samples = sum(map(len, read_blocks(tmp_path / "long.wav")))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert samples == 1200 * RATE
+    assert peak < 2 * 2**20
+
+
+def test_bad_audio_files_are_named(tmp_path):
+    wav(tmp_path / "other.wav", clip("banana-0"))
+    (tmp_path / "empty.wav").touch()
+    (tmp_path / "text.wav").write_text("not audio\n" * 100)
+    (tmp_path / "playlist.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
+    wav(tmp_path / "nan.wav", np.full(100, np.nan, np.float32))
+    wav(tmp_path / "long.wav", np.zeros(31 * RATE, np.float32))
+    for name in ("missing.wav", "empty.wav", "text.wav", "playlist.wav", "nan.wav", "long.wav", "."):
+        with pytest.raises(AcornsError, match=str(tmp_path / name)):
+            read_audio(tmp_path / name, 30)
+
+
+CLEAN = [("a/one.wav", ["ball", "colour=red"]), ("two.wav", ["caf\u00e9"])]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "audio,tags\na/one.wav,ball colour=red\ntwo.wav,caf\u00e9\n",
+        "\ufeffAudio;TAGS;Speaker\r\na\\one.wav;ball, colour=red;x\r\n;;\r\n\r\ntwo.wav;cafe\u0301;\r\n",
+        'Mine, "first try,,\n,,\n tags , audio ,notes\n"ball,colour=red",a/one.wav,"two\nlines"\ncaf\u00e9, two.wav',
+        "sep=;\raudio\ttags\ra/one.wav\tball\u00a0colour=red\rtwo.wav\tcaf\u00e9\t\t\r",
+    ],
+)
+def test_a_lesson_as_a_spreadsheet_saves_it(tmp_path, text):
+    (tmp_path / "lesson.csv").write_bytes(text.encode())
+    rows = read_lesson(tmp_path / "lesson.csv")
+    assert [(row.path(), row.tags()) for row in rows] == [(tmp_path / name, tags) for name, tags in CLEAN]
+
+
+def test_unquoted_commas_between_tags_are_not_silently_lost():
+    (row,) = parse_csv("audio,tags\none.wav,ball,red\n", Path("lesson.csv"))
+    with pytest.raises(AcornsError, match="more cells than the header"):
+        row.path()
+
+
+def test_a_folder_of_words(tmp_path):
+    for name in ("turn on/1.wav", "turn on/.DS_Store", "turn on/Thumbs.db", "ball/ann/2.m4a", "README.md", ".git/x"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    assert [(row.path().name, row.tags()) for row in read_lesson(tmp_path)] == [
+        ("2.m4a", ["ball"]),
+        ("1.wav", ["turn_on"]),
+    ]
+
+
+@given(st.sampled_from(["", "audio,tags\n", "tags;audio;kind;certainties\n"]), st.text(',;"\n\r\t\\ =-\0a1/\u0301'))
+def test_any_text_is_read_or_refused(header, body):
+    with suppress(AcornsError):
+        for row in parse_csv(header + body, Path("/nonexistent/lesson.csv")):
+            with pytest.raises(AcornsError):
+                row.example()
+
+
+@given(st.text(max_size=12))
+def test_a_tag_is_the_same_in_every_normal_form(text):
+    with suppress(AcornsError):
+        tag = clean_tag(text)
+        assert clean_tag(unicodedata.normalize("NFD", text)) == clean_tag(tag) == tag
+        assert tag.split() == [tag]
+
+
+@pytest.mark.parametrize(
+    "tags", [[""], ["a b"], ["a,b"], ["a=b=c"], ["a="], ["\x1b[2J"], ["x" * 101], ["-", "a"], ["a=1", "a=2"]]
+)
+def test_bad_tags(tags):
+    with pytest.raises(AcornsError):
+        clean_meaning(tags)
+
+
+def test_an_exported_lesson_reads_back_and_runs_no_formula(tmp_path):
+    examples = [
+        Example(clip("banana-0"), {"=SUM(1)": 1.0, "b": 1.0}, "teach", "@me", "+ann"),
+        Example(clip("banana-1"), {"a=1": 0.25, "a=2": 1.0}, "scene", "camera"),
+        Example(clip("banana-2"), {}, "correct", wrong=["-x"]),
+    ]
+    assert write_lesson(tmp_path / "out", enumerate(examples)) == 3
+    for row, example in zip(read_lesson(tmp_path / "out"), examples, strict=True):
+        assert repr(row.example()) == repr(example)
+        assert np.array_equal(row.example().samples, example.samples)
+    cells = (tmp_path / "out" / "lesson.csv").read_text("utf-8-sig").replace("\n", ",").split(",")
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "-", "@"))]
+
+
+def test_an_empty_wav_can_be_written(tmp_path):
+    write_audio(tmp_path / "empty.wav", [])
+    assert len(read_audio(tmp_path / "empty.wav", 30)) == 0
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    path = tmp_path_factory.mktemp("recording") / "whole.mcap"
+    with RecordingWriter(path) as writer:
+        for seq in range(20):
+            writer.write(Envelope("audio", Header("test", "run", seq), Audio(seq * 10, 0.0, clip("banana-0")[:10])))
+            writer.flush(seq % 4 == 3)
+    assert path.stat().st_mode & 0o077 == 0
+    return path
+
+
+@given(st.integers(8, 3000), st.binary(max_size=6), st.booleans())
+def test_a_damaged_recording_gives_its_start(recorded, place, patch, cut):
+    whole, path = recorded.read_bytes(), recorded.with_name("damaged.mcap")
+    path.write_bytes(whole[:place] + patch + (b"" if cut else whole[place + len(patch) :]))
+    with suppress(AcornsError):
+        numbers = [envelope.header.seq for envelope in Recording(path).read()]
+        assert numbers == list(range(len(numbers)))
+
+
+def test_a_recording_of_another_version_is_refused(recorded, tmp_path):
+    assert len(list(Recording(recorded).read())) == 20
+    (tmp_path / "new.mcap").write_bytes(recorded.read_bytes().replace(b"acorns/1", b"acorns/2"))
+    with pytest.raises(AcornsError, match="has format '2'"):
+        next(Recording(tmp_path / "new.mcap").read())

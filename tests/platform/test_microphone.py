@@ -1,0 +1,160 @@
+"""Real PyAudio, on real sound servers that have no sound card."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from acorns.protocols.messages import Gap, Response
+
+import sound_server
+from harness import ACORNS, PATIENCE, Agent, Background, acorns, clip, first, json_lines, need, pause, refusal, until
+
+
+def is_response(message):
+    return isinstance(message, Response)
+
+
+def utter(pulse, name):
+    pulse.play(np.concatenate([pause(1.2), clip(name), pause(1)]))
+
+
+def hear(agent, pulse, name):
+    """The tags heard when the word is said. A loaded sound server may lose audio; then it is said again."""
+    with agent.client.responses(max_age=None) as responses:
+        for _ in range(5):
+            utter(pulse, name)
+            if is_response(message := responses.get(10)) and message.words:
+                return [word.tag for word in message.words]
+    return []
+
+
+def problem(agent, node):
+    return found[node].problem if (found := agent.status()) else ""
+
+
+def test_teach_by_microphone_and_a_subscriber_hears_another_recording(pulse, tmp_path):
+    with Agent(tmp_path / "brain", "--device", "vmic", "--preset", "newborn", env=pulse.env) as agent:
+        with Background([*ACORNS, "teach", "banana", "--timeout", PATIENCE]) as teach:
+            teach.await_log("Listening")
+            utter(pulse, "banana-0")
+            assert teach.line() == "Learned banana: episode 1"
+        with Background([*ACORNS, "echo", "word", "--json"]) as echo, agent.client.listen() as watcher:
+            until(lambda: watcher.get(0) or watcher.bus.present("echo"))
+            assert hear(agent, pulse, "banana-3") == ["banana"]
+            while (word := json.loads(echo.line()))["state"] != "committed":
+                pass
+        assert word["tag"] == "banana"
+        assert [node["name"] for node in json_lines("status")[0]["nodes"]][:2] == ["capture", "frontend"]
+    assert not [line for line in agent.log if "ALSA" in line or "jack" in line.lower()]
+
+
+def test_devices(pulse, tmp_path):
+    listed = acorns("devices", env=pulse.env)
+    assert "vmic" in listed.stdout and listed.stderr == ""
+    assert "no microphone named 'nope'" in refusal("run", "--device", "nope", env=pulse.env)
+    assert not (tmp_path / "brain").exists()
+    talking = threading.Thread(target=pulse.play, args=(np.tile(np.concatenate([clip("banana-0"), pause(0.5)]), 5),))
+    talking.start()
+    (result,) = json_lines("devices", "--test", "--device", "vmic", env=pulse.env)
+    talking.join()
+    assert result["level_db"] > result["noise_db"] + 20
+
+
+def test_a_microphone_that_is_silent_stalls_vanishes_or_is_swapped(pulse, brain):
+    with Agent(brain, "--device", "vmic", env=pulse.env) as agent:
+        until(lambda: "all zeros" in problem(agent, "frontend"))
+        assert not json_lines("status")[0]["listening"]
+
+        pulse.control("suspend-sink", "mic", "1")
+        until(lambda: problem(agent, "capture"))
+        assert "Not listening" in acorns("status", ok=False).stdout
+        pulse.control("suspend-sink", "mic", "0")
+        agent.wait_ready()
+        assert hear(agent, pulse, "window-3") == ["window"]
+
+        pulse.stop()
+        until(lambda: problem(agent, "capture"))
+        pulse.start()
+        agent.wait_ready()
+        assert hear(agent, pulse, "banana-3") == ["banana"]
+
+        until(lambda: agent.status()["capture"].detail.get("route") == "mic.monitor")
+        with agent.client.listen() as gaps:
+            (module,) = (
+                line for line in pulse.control("list", "short", "modules").stdout.splitlines() if "=mic" in line
+            )
+            pulse.control("unload-module", module.split()[0])
+            assert "to spk.monitor" in first(gaps, lambda gap: isinstance(gap, Gap) and "moved" in gap.reason).reason
+
+
+def test_it_answers_aloud_and_does_not_hear_itself(pulse, brain):
+    """Its speaker plays straight into its microphone."""
+    with Agent(brain, "--device", "vmic", "--speak", "vloop", env=pulse.env) as agent:
+        with agent.client.listen("response", "mute", "audio", max_age=None, gaps=False) as news:
+            pulse.play(np.concatenate([np.zeros(16000), clip("window-3")]))
+            assert [word.tag for word in first(news, is_response).words] == ["window"]
+            first(news, lambda message: hasattr(message, "seconds"))
+            answer = []
+            while not hasattr(message := first(news), "seconds"):
+                answer.append(message)
+            after = [first(news) for _ in range(60)]
+        assert not [message for message in answer + after if is_response(message)]
+        assert max(np.abs(message.samples).max(initial=0) for message in answer) > 0.3
+
+
+def test_a_device_that_takes_only_48_khz(brain):
+    need(sound_server.AVAILABLE and shutil.which("jackd"), "PyAudio and JACK")
+    with tempfile.TemporaryDirectory() as home:
+        name = Path(home).name
+        env = sound_server.private_home(home) | {"JACK_DEFAULT_SERVER": name, "JACK_NO_AUDIO_RESERVATION": "1"}
+        env["JACK_NO_START_SERVER"] = "1"
+        ports = "capture_ports {0 system:monitor_1 1 system:monitor_2} "
+        ports += "playback_ports {0 system:playback_1 1 system:playback_2}"
+        Path(home, ".asoundrc").write_text(
+            f"pcm.only48 {{ type lfloat; slave {{ format FLOAT_LE; pcm {{ type jack; {ports} }} }} }}"
+        )
+        server = [
+            "jackd",
+            "-n",
+            name,
+            "--no-realtime",
+            "-d",
+            "dummy",
+            "-r",
+            "48000",
+            "-p",
+            "4096",
+            "-C",
+            "2",
+            "-P",
+            "2",
+            "-m",
+        ]
+        with Background(server, env=env):
+            rates = until(lambda: [d["rate"] for d in json_lines("devices", env=env) if d["name"] == "only48"])
+            assert rates == [48000]
+            with Agent(brain, "--device", "only48", "--channel", "2", env=env) as agent:
+                assert hear(agent, JackSpeaker(env), "telephone-3") == ["telephone"]
+
+
+class JackSpeaker:
+    CODE = """
+import sys, numpy
+from acorns.nodes import portaudio as p
+with p.portaudio() as system:
+    device = p.find_device(p.list_devices(system), "only48", output=True)
+    p.play(system, device, numpy.frombuffer(sys.stdin.buffer.read(), "f4"))
+"""
+
+    def __init__(self, env):
+        self.env = env
+
+    def play(self, samples):
+        subprocess.run(
+            [*ACORNS[:2], "-c", self.CODE], input=samples.tobytes(), env=self.env, capture_output=True, check=True
+        )
