@@ -1,0 +1,164 @@
+"""Inhibition: overlapping words compete, and so do the values of a slot. The winners are added, then committed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from acorns.protocols.speech import RATE, Heard, Utterance, Word, slot_of
+
+BEAM = 24
+MOST_OPEN = 96  # hypotheses; the weakest give way
+PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
+SURE = 2.0  # a slot's value this likely shows that the utterance is one of ours
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    """A word that may have been said. Times are frames of the utterance."""
+
+    tag: str
+    start: int
+    end: int
+    odds: float  # logarithm
+    coverage: float = 0.0  # counts only against rivals: "iced mocha" explains more than "mocha" does
+    due: int = 0  # the frame from which a plain tag may be committed
+    companions: frozenset[str] = frozenset()
+    id: int | None = None  # while it is added
+
+    def overlaps(self, other: "Hypothesis") -> bool:
+        shared = min(self.end, other.end) - max(self.start, other.start)
+        return shared > max(2, 0.35 * min(self.end - self.start, other.end - other.start)) or self.end == other.end
+
+    def excludes(self, other: "Hypothesis") -> bool:
+        if slot_of(self.tag) and slot_of(self.tag) == slot_of(other.tag):
+            return True
+        return self.overlaps(other) and other.tag not in self.companions and self.tag not in other.companions
+
+
+def best_set(weights: Mapping[Hypothesis, float]) -> list[Hypothesis]:
+    """The hypotheses that can all be true and weigh most together, by beam search."""
+    ranked = sorted(weights, key=lambda hypothesis: -weights[hypothesis])
+    beam = [(0.0, 0)]  # a total, and its members as bits
+    for index, hypothesis in enumerate(ranked):
+        rivals = sum(1 << n for n in range(index) if hypothesis.excludes(ranked[n]))
+        beam += [(total + weights[hypothesis], bits | 1 << index) for total, bits in beam if not bits & rivals]
+        # The search keeps sets that skip a heavy hypothesis only while lighter ones could still make up for it.
+        beam = sorted(beam, reverse=True)[: BEAM * 4]
+    return sorted((h for n, h in enumerate(ranked) if beam[0][1] >> n & 1), key=lambda h: (h.start, h.tag))
+
+
+def probability(odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(odds / 2)
+
+
+class Competition:
+    """The hypotheses of one utterance."""
+
+    def __init__(self, utterance: int, frame_samples: int, slot_odds: Mapping[str, float]) -> None:
+        """`slot_odds`: how much likelier a slot is to be filled, once the utterance is known to fill slots."""
+        self._utterance, self._frame_samples, self._slot_odds = utterance, frame_samples, slot_odds
+        self.open: list[Hypothesis] = []
+        self._committed: list[tuple[Hypothesis, Word]] = []
+        self._scores: dict[str, float] = {}
+        self._near_misses: list[Word] = []
+        self._next_id = 0
+
+    def propose(self, new: Hypothesis) -> Hypothesis | None:
+        """Returns the hypothesis that now holds the proposal, if it is the best so far for its tag and place."""
+        for old in self.open:
+            if old.tag == new.tag and old.overlaps(new):
+                if new.odds <= old.odds:
+                    return None
+                old.start, old.end, old.odds, old.coverage, old.due = (
+                    new.start,
+                    new.end,
+                    new.odds,
+                    new.coverage,
+                    new.due,
+                )
+                return old
+        self.open.append(new)
+        return new
+
+    def _word(self, hypothesis: Hypothesis, state: Literal["added", "revoked", "committed"], odds: float) -> Word:
+        start, end = ((self._utterance + at * self._frame_samples) / RATE for at in (hypothesis.start, hypothesis.end))
+        return Word(self._utterance, hypothesis.id or 0, hypothesis.tag, start, end, probability(odds), state)
+
+    def _contest(self, in_context: bool) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
+        """The winners, and every open hypothesis's log odds once its rivals are taken into account."""
+        odds = {h: h.odds + in_context * self._slot_odds.get(slot_of(h.tag), 0.0) for h in self.open}
+        final = [hypothesis for hypothesis, _ in self._committed[-8:]]
+        barred = {h for h in self.open if any(h.excludes(other) for other in final)}
+        weights = {h: odds[h] + h.coverage * probability(odds[h]) for h in (*self.open,)}
+        winners = best_set({h: weights[h] for h in self.open if odds[h] > 0 and h not in barred})
+        for loser in self.open:
+            if loser in barred:
+                odds[loser] = min(odds[loser], loser.odds - max(o.odds for o in final if loser.excludes(o)), -1e-3)
+            elif loser not in winners and (beaten_by := [w for w in winners if loser.excludes(w)]):
+                odds[loser] = min(odds[loser], weights[loser] - sum(weights[w] for w in beaten_by), -1e-3)
+        for winner in winners:
+            against = [odds[h] for h in self.open if h.tag != winner.tag and h.excludes(winner)]
+            odds[winner] = math.log1p(1 / sum(math.exp(max(value, -50)) for value in [-odds[winner], *against]))
+        return winners, odds
+
+    def _announce(self, winners: Sequence[Hypothesis], odds: Mapping[Hypothesis, float]) -> list[Word]:
+        words = []
+        for hypothesis in self.open:
+            if hypothesis.id is not None and hypothesis not in winners:
+                words.append(self._word(hypothesis, "revoked", odds[hypothesis]))
+                hypothesis.id = None
+        for hypothesis in winners:
+            if hypothesis.id is None:
+                hypothesis.id, self._next_id = self._next_id, self._next_id + 1
+                words.append(self._word(hypothesis, "added", odds[hypothesis]))
+        return words
+
+    def _close(self, hypothesis: Hypothesis, odds: float, won: bool) -> list[Word]:
+        self.open.remove(hypothesis)
+        self._scores[hypothesis.tag] = max(odds, self._scores.get(hypothesis.tag, -math.inf))
+        word = self._word(hypothesis, "committed" if won else "revoked", odds)
+        if won:
+            self._committed.append((hypothesis, word))
+        elif odds > PLAUSIBLE:
+            self._near_misses.append(word)
+        return [word] if won else []
+
+    def advance(self, now: int) -> list[Word]:
+        """Publish what has changed, now that the frames before `now` have been proposed."""
+        winners: list[Hypothesis] = []
+        odds = {hypothesis: hypothesis.odds for hypothesis in self.open}
+        if any(h.odds > 0 or h.id is not None for h in self.open) or self._committed:
+            winners, odds = self._contest(in_context=False)
+        words = self._announce(winners, odds)
+        weakest = sorted(self.open, key=lambda h: h.odds)[: max(0, len(self.open) - MOST_OPEN)]
+        for hypothesis in sorted(self.open, key=lambda h: h.start):
+            won, plain = hypothesis in winners, not slot_of(hypothesis.tag)
+            if (plain and now >= hypothesis.due + (0 if won else 16)) or (not won and hypothesis in weakest):
+                words += self._close(hypothesis, odds[hypothesis], won)
+        return words
+
+    def abandon(self) -> list[Word]:
+        """The audio broke off."""
+        return self._announce([], {hypothesis: hypothesis.odds for hypothesis in self.open})
+
+    def finish(self, end: Utterance, unproposed: Mapping[str, float]) -> list[Word | Heard]:
+        """Commit or revoke all that is open. `unproposed` has a score for every tag, for those with no hypothesis."""
+        winners, odds = self._contest(in_context=False)
+        if slots := [h for h in winners if slot_of(h.tag)]:
+            if sum(h.odds for h in slots) > SURE:
+                winners, odds = self._contest(in_context=True)
+            else:
+                winners = [h for h in winners if h not in slots]
+                odds.update({h: min(odds[h], 0.0) + (h.odds - SURE) / 100 for h in slots})
+        words = self._announce(winners, odds)
+        for hypothesis in sorted(self.open, key=lambda h: h.start):
+            words += self._close(hypothesis, odds[hypothesis], hypothesis in winners)
+        committed = sorted((word for _, word in self._committed), key=lambda word: word.start)
+        misses = {word.tag: word for word in sorted(self._near_misses, key=lambda word: word.confidence)}
+        others = [replace(w, id=0) for tag, w in misses.items() if all(tag != word.tag for word in committed)]
+        candidates = sorted(others, key=lambda word: -word.confidence)[:5]
+        return [
+            *words,
+            Heard(end.id, end.end_sample, end.voiced, committed, candidates, {**unproposed, **self._scores}),
+        ]

@@ -1,0 +1,121 @@
+"""A concept: what the agent knows about one way of saying a tag."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent.alignment import align, pooled
+from acorns.agent.presets import Odds
+from acorns.protocols.speech import Floats
+
+LAGS = np.arange(-8, 2) * 3 - 1
+"""In frames, from the end of the word: eq. 2.9 looks back over the word, and one lag forward."""
+BEFORE, AFTER = 1 - int(LAGS[0]), 1 + int(LAGS[-1])  # the frames that one activation needs around it
+SLACK = 3  # how far from the peak of the activation the word may end
+CONTEXT = 0.7  # the weight of what surrounds a word that was taught inside sentences
+
+
+class Match(NamedTuple):
+    odds: float  # logarithm
+    start: int
+    end: int
+    similarity: float
+    parts: Floats
+
+
+@dataclass(frozen=True)
+class Concept:
+    """The Concept Matrices propose where the word ends; the template and its classifier check the proposal."""
+
+    tag: str
+    episodes: frozenset[int]
+    inside: bool  # taught inside sentences
+    template: Floats  # frame, value
+    matrix: Floats  # lag, value: P(label | lag) in a stream is that stream's values times the label's centroid
+    matrix_bias: float
+    check: Floats  # part, value
+    check_bias: float
+    companions: frozenset[str] = frozenset()  # tags that name the same stretch of speech, and so do not compete
+
+    def match(self, frames: Floats, at: int, odds: Odds, slack: int = SLACK) -> Match:
+        similarity, path = align(self.template, frames, at - slack, at + slack)
+        parts = pooled(frames, path, len(self.check) - 2)
+        # The worst third counts too: half a phrase is not the phrase.
+        each = np.einsum("ij,ij->i", self.template, frames[path])
+        edges = np.unique(np.arange(3) * len(each) // 3)
+        worst = (np.add.reduceat(each, edges) / np.diff(edges, append=len(each))).min()
+        check = float(np.vdot(self.check, parts)) + self.check_bias
+        likeness = 0.6 * similarity + 0.4 * float(worst)
+        total = odds.check * check + odds.similarity * (likeness - odds.par)
+        total += odds.examples * float(np.log(min(len(self.episodes), 20)))
+        return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts)
+
+
+def unit(frames: Floats) -> Floats:
+    """Each row at length 1."""
+    return np.asarray(frames / (np.sqrt(np.einsum("...i,...i", frames, frames))[..., None] + 1e-9), np.float32)
+
+
+def smoothed(frames: Floats) -> Floats:
+    """Each frame averaged with its neighbours."""
+    total = frames.copy()
+    total[1:] += frames[:-1]
+    total[:-1] += frames[1:]
+    total /= 3
+    return total
+
+
+def padded(frames: Floats) -> Floats:
+    """An utterance as `activations` takes it."""
+    return smoothed(np.pad(frames, ((BEFORE, AFTER), (0, 0))))
+
+
+def activations(smooth: Floats, matrices: Floats, biases: Floats) -> Floats:
+    """Eq. 2.10 with tied matrices, for each frame of `smooth` that has BEFORE frames before it and AFTER after it.
+
+    `matrices` is lag, value, concept. Summing the streams' table rows is the same as one product with the centroids.
+    """
+    count = len(smooth) - BEFORE - AFTER
+    total = np.tile(biases, (count, 1))
+    for lag, matrix in zip(LAGS, matrices, strict=True):
+        total += smooth[BEFORE + lag :][:count] @ matrix
+    return total
+
+
+def stacked(concepts: Sequence[Concept], width: int) -> tuple[Floats, Floats]:
+    """The matrices and biases as `activations` takes them, contiguous over concepts."""
+    matrices = np.zeros((len(LAGS), width, len(concepts)), np.float32)
+    for column, concept in enumerate(concepts):
+        matrices[..., column] = concept.matrix
+    return matrices, np.array([concept.matrix_bias for concept in concepts], np.float32)
+
+
+def to_arrays(concepts: Sequence[Concept]) -> dict[str, NDArray[Any]]:
+    if not concepts:
+        return {"tags": np.array([], str)}
+    return {
+        "tags": np.array([c.tag for c in concepts]),
+        "companions": np.array([" ".join(sorted(c.companions)) for c in concepts]),
+        "numbers": np.array([(c.inside, c.matrix_bias, c.check_bias) for c in concepts]),
+        "sizes": np.array([(len(c.episodes), len(c.template), len(c.check)) for c in concepts]),
+        "episodes": np.array([episode for c in concepts for episode in sorted(c.episodes)]),
+        "templates": np.concatenate([c.template for c in concepts]),
+        "checks": np.concatenate([c.check for c in concepts]),
+        "matrices": np.stack([c.matrix for c in concepts]),
+    }
+
+
+def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
+    if not len(arrays["tags"]):
+        return
+    cuts = arrays["sizes"].cumsum(axis=0)[:-1].T
+    pieces = [np.split(arrays[name], at) for name, at in zip(("episodes", "templates", "checks"), cuts, strict=True)]
+    columns = arrays["tags"].tolist(), arrays["companions"].tolist(), arrays["numbers"].tolist(), arrays["matrices"]
+    for tag, companions, (inside, bias, check_bias), matrix, episodes, template, check in zip(
+        *columns, *pieces, strict=True
+    ):
+        ids = frozenset(episodes.tolist())
+        yield Concept(tag, ids, bool(inside), template, matrix, bias, check, check_bias, frozenset(companions.split()))

@@ -1,0 +1,161 @@
+"""Where speech starts and stops, judged against the room's own noise level."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Utterance
+
+HOP = 160
+WINDOW = 512
+SILENCE_DB = -110.0
+
+# Counted in hops of 10 ms.
+LEAD = 16  # kept before the first loud frame, for soft onsets
+ONSET = 4  # loud frames in a row that open an utterance
+PAUSE = 45  # quiet frames that close it
+FLOOR_SPAN = 160  # the noise level is the quietest moment of this span
+WARM_UP = 100  # a stream may begin in mid-speech, so its first noise level comes from this much audio
+MIN_VOICED = 5
+
+START_DB, HOLD_DB = 10.0, 7.0  # above the noise level
+RANGE_DB = 36.0  # this far under the utterance's peak is a pause, however quiet the room
+QUIETEST_DB = -80.0
+
+_TAPER = np.hanning(WINDOW).astype(np.float32)
+_BAND = slice(300 * WINDOW // RATE, 6000 * WINDOW // RATE)  # rumble and hum lie below it
+_PITCH_LAGS = slice(RATE // 450, RATE // 70)
+_TAPER_CORRELATION = np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :] / (_TAPER @ _TAPER)
+
+
+def frames_of(audio: Floats, window: int, hop: int) -> Floats:
+    """Every whole window of `audio`, a row each."""
+    return sliding_window_view(audio, window)[::hop] if len(audio) >= window else np.zeros((0, window), np.float32)
+
+
+def levels_db(frames: Floats) -> Floats:
+    """The level in the speech band of each WINDOW-long frame, in dB of full scale."""
+    power = np.square(np.abs(np.fft.rfft(frames * _TAPER)[:, _BAND])).sum(axis=1) * (16 / (3 * WINDOW * WINDOW))
+    levels: Floats = (10 * np.log10(power + 10 ** (SILENCE_DB / 10))).astype(np.float32)
+    return levels
+
+
+def _periodic(frames: Floats) -> NDArray[np.bool_]:
+    """Whether each frame has a pitch."""
+    magnitude = np.abs(np.fft.rfft(frames * _TAPER, 2 * WINDOW))
+    magnitude[:, : 2 * 150 * WINDOW // RATE] = 0
+    magnitude[:, 2 * 2500 * WINDOW // RATE :] = 0
+    correlation = np.fft.irfft(magnitude)  # of the magnitude, not the power: one resonance then looks like no pitch
+    pitch = (correlation[:, _PITCH_LAGS] / np.sqrt(_TAPER_CORRELATION[_PITCH_LAGS])).max(axis=1)
+    return np.asarray(pitch > 0.36 * correlation[:, 0])
+
+
+class Endpointer:
+    """Turns a stream of samples into `started` and `ended` events, whatever the size of its chunks."""
+
+    def __init__(self, sample: int = 0) -> None:
+        self.position = sample  # the first sample of the next frame
+        self.earliest = sample  # no utterance may start before this
+        self.start: int | None = None
+        self.last_loud = sample
+        self._unframed = np.zeros(0, np.float32)
+        self._recent: deque[float] = deque(maxlen=FLOOR_SPAN)
+        self._smooth = 0.0
+        self._peak = SILENCE_DB
+        self._loud_run = self._voiced_run = 0
+        self._voiced = False
+
+    @property
+    def noise_db(self) -> float:
+        return min(self._recent, default=SILENCE_DB)
+
+    @property
+    def judged(self) -> int:
+        """Just past the last sample that was looked at. An open utterance reaches at least this far."""
+        return self.position + WINDOW - HOP
+
+    def push(self, samples: Floats, last: bool = False) -> list[Utterance]:
+        """With `last`, the stream ends here and an open utterance is closed."""
+        self._unframed = np.concatenate([self._unframed, samples])
+        end = self.position + len(self._unframed)
+        frames = frames_of(self._unframed, WINDOW, HOP)
+        events: list[Utterance] = []
+        if len(frames) and (self._recent or last or len(frames) >= WARM_UP):
+            levels = levels_db(frames)
+            if not self._recent:
+                self._smooth = float(levels[:WARM_UP].min())
+                self._recent.extend([self._smooth] * FLOOR_SPAN)
+            for frame, level in zip(frames, levels.tolist(), strict=True):
+                events += self._step(frame, level)
+            self._unframed = self._unframed[len(frames) * HOP :]
+        if last and self.start is not None:
+            events.append(self._close(self.start, end))
+        return events
+
+    def _step(self, frame: Floats, level: float) -> Iterator[Utterance]:
+        self.position += HOP
+        self._smooth += 0.3 * (level - self._smooth)
+        self._recent.append(self._smooth)
+        if self.start is None:
+            loud = level > QUIETEST_DB and level > self.noise_db + START_DB
+            self._loud_run = self._loud_run + 1 if loud else 0
+            if self._loud_run < ONSET:
+                return
+            self.start = max(self.earliest, self.position - (ONSET + LEAD) * HOP)
+            self._peak, self._voiced, self._voiced_run, self.last_loud = level, False, 0, self.position
+            yield Utterance(self.start, "started", max(self.start, self.judged))
+        self._peak = max(self._peak - 0.02, level)
+        loud = level > max(self.noise_db + HOLD_DB, self._peak - RANGE_DB)
+        if loud:
+            self.last_loud = self.position
+        if not self._voiced:
+            self._voiced_run = self._voiced_run + 1 if loud and _periodic(frame[None])[0] else 0
+            self._voiced = self._voiced_run >= MIN_VOICED
+        # An utterance that is running out of room ends at ever shorter pauses, rather than inside a word.
+        room = MAX_UTTERANCE_SECONDS * RATE - (self.position - self.start) - 2 * WINDOW
+        if self.position - self.last_loud >= min(PAUSE * HOP, room // 20):
+            yield self._close(self.start, self.judged)
+
+    def _close(self, start: int, end: int) -> Utterance:
+        self.start, self.earliest, self._loud_run = None, end, 0
+        return Utterance(start, "ended", end, self._voiced)
+
+    def state(self) -> dict[str, NDArray[np.float64]]:
+        """All that matters between utterances."""
+        return {
+            "counters": np.array([self.position, self.earliest, self._loud_run, self._smooth]),
+            "recent": np.array(self._recent, np.float64),
+            "unframed": self._unframed.astype(np.float64),
+        }
+
+    def restore(self, state: dict[str, NDArray[np.float64]]) -> None:
+        position, earliest, loud_run, self._smooth = state["counters"].tolist()
+        self.position, self.earliest, self._loud_run, self.start = int(position), int(earliest), int(loud_run), None
+        self._recent = deque(state["recent"].tolist(), maxlen=FLOOR_SPAN)
+        self._unframed = state["unframed"].astype(np.float32)
+
+
+def find_speech(audio: Floats) -> tuple[int, int] | None:
+    """The samples from the first utterance of a recording to its last, leaving out stray sounds around them."""
+    ended = [event for event in Endpointer().push(audio, last=True) if event.state == "ended"]
+    peaks = [levels_db(frames_of(audio[e.id : e.end_sample], WINDOW, HOP)).max(initial=SILENCE_DB) for e in ended]
+    loudest = max(peaks, default=0.0)
+    spoken = [event for event, peak in zip(ended, peaks, strict=True) if event.voiced and peak > loudest - 15]
+    # A word may be whispered, or too brief to show a pitch; a click is briefer still.
+    spoken = spoken or [e for e, peak in zip(ended, peaks, strict=True) if peak == loudest and _sustained(audio, e)]
+    return (spoken[0].id, spoken[-1].end_sample) if spoken else None
+
+
+def _sustained(audio: Floats, event: Utterance) -> bool:
+    levels = levels_db(frames_of(audio[event.id : event.end_sample], WINDOW, HOP))
+    return bool((levels > levels.max(initial=SILENCE_DB) - 20).sum() >= 10)
+
+
+def is_clipped(audio: Floats) -> bool:
+    """Whether the recording was too loud for its microphone: many samples sit at the limit."""
+    size = np.abs(audio)
+    peak = size.max(initial=0.0)
+    return bool(peak > 0.25 and (size > 0.99 * peak).sum() > max(40, 0.02 * (size > 0.1 * peak).sum()))

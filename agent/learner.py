@@ -1,0 +1,58 @@
+"""What every learner offers. A learner is shared by all streams; a listener follows one utterance of one stream."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from numpy.typing import NDArray
+
+from acorns.agent.ears import Ears
+from acorns.agent.episode import Belief, Episode, FeatureCache, Progress, SleepReport
+from acorns.agent.presets import Preset
+from acorns.protocols.speech import Activations, Codebook, Floats, Heard, Labels, Utterance, Word
+
+
+class Listener(Protocol):
+    def push(self, labels: Labels) -> Sequence[Activations | Word]: ...
+
+    def finish(self, end: Utterance) -> Sequence[Activations | Word | Heard]: ...
+
+    def abandon(self) -> Sequence[Word]: ...
+
+
+@dataclass(frozen=True)
+class Night:
+    """What a sleep works with."""
+
+    episodes: Sequence[Episode]
+    ears: Ears
+    cache: FeatureCache | None
+    belief: Belief
+    progress: Progress
+
+
+class Learner(Protocol):
+    def __init__(self, preset: Preset, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
+        """A learner that knows nothing, or the one that gave these arrays."""
+
+    @property
+    def tags(self) -> list[str]: ...
+
+    @property
+    def codebook(self) -> Codebook: ...
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """All that it knows, with the codebook as `centroids` and `counts`."""
+
+    def learn(self, episode: Episode, features: Floats) -> list[str]:
+        """Learn awake, in place of any episode with the same id. Returns the known tags that it sounds like."""
+
+    def forget_episode(self, episode: int) -> None: ...
+
+    def forget_tag(self, tag: str) -> None: ...
+
+    def listen(self, codebook: Codebook, utterance: int) -> Listener:
+        """Follow an utterance whose labels refer to `codebook`."""
+
+    def slept(self, night: Night) -> tuple[Self, SleepReport]:
+        """A new learner, fitted to the night's episodes. This one is left as it is."""

@@ -1,0 +1,210 @@
+"""Finds which stretch of each episode a tag names, from what the tag's episodes have in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent.alignment import align, follow
+from acorns.agent.concept import smoothed, unit
+from acorns.protocols.speech import Floats
+
+Span: TypeAlias = tuple[int, int]
+
+SEEDS, FOILS, PARTNERS = 20, 32, 6  # episodes compared: with the tag, without it, and with each other
+REACH = 60  # frames from a word's anchor to its ends, at most
+SHORTEST_SENTENCE = 34  # frames: anything briefer is one word or phrase
+LEFT_OVER = 10  # frames: less than this beside a tag's stretch is not another word
+SPEECH_RANGE_DB = 22
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """An episode as the learner sees it."""
+
+    id: int
+    features: Floats  # as the ears gave them
+    tags: frozenset[str]
+    replays: Sequence[tuple[float, Floats]] = ()  # each with its speed
+    only_denies: frozenset[str] | None = None  # it is known to lack these tags; None: all that it does not have
+    weight: float = 1.0
+
+    @cached_property
+    def frames(self) -> Floats:
+        return unit(self.features[:, 1:])
+
+    @cached_property
+    def speech(self) -> Span:
+        loud = np.flatnonzero(self.features[:, 0] >= self.features[:, 0].max() - SPEECH_RANGE_DB)
+        return max(0, int(loud[0]) - 1), min(len(self.features), int(loud[-1]) + 2)
+
+    @cached_property
+    def windows(self) -> Floats:
+        """Syllable-long windows around every second frame of the speech."""
+        wide, at = np.pad(smoothed(self.frames), ((3, 3), (0, 0))), np.arange(*self.speech, 2)
+        return unit(np.hstack([wide[at], wide[at + 3], wide[at + 6]]))
+
+    def denies(self, tag: str) -> bool:
+        return tag not in self.tags and (self.only_denies is None or tag in self.only_denies)
+
+
+@dataclass
+class Sense:
+    """One way of saying a tag, and where its episodes say it."""
+
+    tag: str
+    spans: dict[Example, Span]
+    inside: bool
+    companions: set[str] = field(default_factory=set)
+
+
+def average(stretches: Sequence[Floats]) -> Floats:
+    """The template that several sayings of a word have in common."""
+    length = int(np.median([len(stretch) for stretch in stretches]))
+    template = min(stretches, key=lambda stretch: abs(len(stretch) - length))
+    if len(stretches) >= 6:
+        template = unit(np.sum([s[np.linspace(0, len(s) - 1, length).round().astype(int)] for s in stretches], axis=0))
+    for _ in range(2):
+        template = unit(np.sum([s[align(template, s, len(s) - 4, len(s))[1]] for s in stretches], axis=0))
+    return template
+
+
+def _best_in_each(windows: Floats, examples: Sequence[Example]) -> Floats:
+    """How well each window is matched anywhere in each example."""
+    starts = np.cumsum([0] + [len(example.windows) for example in examples[:-1]])
+    return np.maximum.reduceat(windows @ np.concatenate([example.windows for example in examples]).T, starts, axis=1)
+
+
+def _anchors(having: Sequence[Example], foils: Sequence[Example]) -> dict[Example, int]:
+    """A frame in each episode at the sound that these episodes share and the foils lack."""
+    seeds = having[:SEEDS]
+    windows = np.concatenate([seed.windows for seed in seeds])
+    owner = np.repeat(np.arange(len(seeds)), [len(seed.windows) for seed in seeds])
+    shared = _best_in_each(windows, seeds)
+    shared[np.arange(len(windows)), owner] = 0
+    telling = shared.sum(axis=1) / max(1, len(seeds) - 1)
+    if foils:
+        telling -= _best_in_each(windows, foils).mean(axis=1)
+
+    def picks(scores: Floats) -> list[int]:
+        return [int(np.where(owner == seed, scores, -np.inf).argmax()) for seed in range(len(seeds))]
+
+    chosen = picks(telling)
+    sound = windows[chosen[(windows[chosen] @ windows[chosen].T @ np.maximum(telling[chosen], 1e-3)).argmax()]]
+    for _ in range(2):
+        sound = unit(windows[picks(windows @ sound + telling)].sum(axis=0))
+    for _ in range(2):
+        if foils:
+            sound = unit(sound - 0.9 * np.mean([f.windows[(f.windows @ sound).argmax()] for f in foils], axis=0))
+        best = {example: int((example.windows @ sound).argmax()) for example in having}
+        sound = unit(np.sum([example.windows[at] for example, at in best.items()], axis=0))
+    return {example: example.speech[0] + 2 * at for example, at in best.items()}
+
+
+def _support(example: Example, anchors: dict[Example, int], random: np.random.Generator) -> Floats:
+    """How well each frame agrees with the tag's other episodes, lined up outwards from their anchors."""
+    others = [other for other in anchors if other is not example]
+    partners = [(others[n].frames, anchors[others[n]]) for n in random.permutation(len(others))[:PARTNERS]]
+    at, reach = anchors[example], REACH if len(example.tags) < 3 else 36
+    start, end = min(at, max(example.speech[0], at - reach)), max(at + 1, min(example.speech[1], at + reach))
+    support = np.full(len(example.frames), -1, np.float32)
+    before, after = example.frames[start : at + 1][::-1].copy(), example.frames[at:end]
+    support[start : at + 1] = np.mean([follow(before, f[t::-1][: 2 * reach].copy()) for f, t in partners], axis=0)[::-1]
+    support[at:end] = np.mean([follow(after, f[t:]) for f, t in partners], axis=0)
+    return support
+
+
+def _grown(gain: Floats, at: int) -> Span:
+    """The stretch around `at` with the greatest total gain."""
+    back, forward = int(np.cumsum(gain[at::-1]).argmax()), int(np.cumsum(gain[at:]).argmax())
+    return max(0, at - max(1, back)), min(len(gain), at + 1 + max(1, forward))
+
+
+def _spans(anchors: list[dict[Example, int]], random: np.random.Generator) -> list[dict[Example, Span]]:
+    """A frame goes to the tag whose other episodes agree with it most, if they agree enough. Moves the anchors."""
+    supports: dict[Example, dict[int, Floats]] = {}
+    for word, places in enumerate(anchors):
+        for example in places:
+            supports.setdefault(example, {})[word] = _support(example, places, random)
+    found = []
+    for word, places in enumerate(anchors):
+        bar = 0.5 * np.median([supports[e][word][max(0, at - 3) : at + 4].mean() for e, at in places.items()])
+        spans = {}
+        for example, at in places.items():
+            rivals = [support for other, support in supports[example].items() if other != word]
+            best_rival = np.max([np.full(len(example.frames), bar), *rivals], axis=0)
+            spans[example] = _grown(supports[example][word] - best_rival, at)
+        template = average([example.frames[start:end] for example, (start, end) in spans.items()])
+        for example, (_, end) in spans.items():
+            path = align(template, example.frames, end - 8, end + 8)[1]
+            spans[example], places[example] = (int(path[0]), int(path[-1]) + 1), int(path[len(path) // 2])
+        found.append(spans)
+    return found
+
+
+def _unclaimed(example: Example, claimed: list[Span]) -> Span:
+    """The longest stretch of speech that no other tag explains; all of it if that is too short to be a word."""
+    free: NDArray[np.bool_] = np.zeros(len(example.frames) + 2, bool)
+    free[example.speech[0] + 1 : example.speech[1] + 1] = True
+    for start, end in claimed:
+        free[start + 1 : end + 1] = False
+    runs = np.flatnonzero(np.diff(free)).reshape(-1, 2)
+    start, end = max(runs.tolist(), key=lambda run: run[1] - run[0], default=(0, 0))
+    return (start, end) if end - start >= 6 else example.speech
+
+
+def _fills(example: Example, span: Span) -> bool:
+    return max(span[0] - example.speech[0], example.speech[1] - span[1]) < LEFT_OVER
+
+
+def locate(examples: Sequence[Example], tags: Sequence[str]) -> list[Sense]:
+    """Where each of `tags` is said. Tags that always come together cannot be told apart, and share a stretch."""
+    random = np.random.default_rng(0)
+    having: dict[str, list[Example]] = {tag: [] for tag in tags}
+    for example in examples:
+        for tag in example.tags & having.keys():
+            having[tag].append(example)
+    groups: dict[tuple[Example, ...], list[str]] = {}
+    for tag in tags:
+        groups.setdefault(tuple(sorted(having[tag], key=lambda example: -example.weight)), []).append(tag)
+
+    spans: dict[tuple[Example, ...], dict[Example, Span]] = {}
+    anchors = {}
+    for group, names in groups.items():
+        lone = all(example.tags <= set(names) for example in group)
+        if lone and (len(group) == 1 or max(e.speech[1] - e.speech[0] for e in group) < SHORTEST_SENTENCE):
+            spans[group] = {example: example.speech for example in group}
+        elif len(group) > 1:
+            foils = [e for e in examples if e.tags and e.denies(names[0])]
+            anchors[group] = _anchors(group, [foils[n] for n in random.permutation(len(foils))[:FOILS]])
+    for _ in range(2):
+        spans.update(zip(anchors, _spans(list(anchors.values()), random), strict=True))
+    for group in groups.keys() - spans.keys():
+        spans[group] = {group[0]: _unclaimed(group[0], [spans[g][group[0]] for g in anchors if group[0] in g])}
+
+    senses = []
+    for group, names in groups.items():
+        inside = np.mean([not _fills(example, span) for example, span in spans[group].items()]) > 0.5
+        if not inside:
+            spans[group] = {e: e.speech if _fills(e, span) else span for e, span in spans[group].items()}
+        senses += [Sense(tag, spans[group], bool(inside)) for tag in names]
+    _find_companions(senses)
+    return senses
+
+
+def overlap(first: Span, second: Span) -> float:
+    """The share of the shorter span that the other covers."""
+    return (min(first[1], second[1]) - max(first[0], second[0])) / min(first[1] - first[0], second[1] - second[0])
+
+
+def _find_companions(senses: list[Sense]) -> None:
+    by_tag = {sense.tag: sense for sense in senses}
+    for sense in senses:
+        for tag in {tag for example in sense.spans for tag in example.tags if tag != sense.tag} & by_tag.keys():
+            other = by_tag[tag].spans
+            shares = [overlap(span, other[example]) for example, span in sense.spans.items() if example in other]
+            if len(shares) > min(len(sense.spans), len(other)) / 2 and np.median(shares) > 0.6:
+                sense.companions.add(tag)

@@ -1,0 +1,77 @@
+"""Mel-frequency cepstra with energy, deltas and running mean and variance normalisation."""
+
+from functools import cache
+
+import numpy as np
+
+from acorns.agent.ears import Analysis
+from acorns.agent.endpoints import WINDOW, frames_of
+from acorns.protocols.speech import RATE, Floats
+
+HOP, BANDS, CEPSTRA = 160, 32, 13
+_TAPER = np.pad(np.hamming(400), (WINDOW - 400) // 2).astype(np.float32)
+
+
+@cache
+def _filters() -> tuple[Floats, Floats]:
+    """The mel filters, with pre-emphasis folded in, and the cosine transform."""
+    mels = np.linspace(*(2595 * np.log10(1 + np.array([80, 7600]) / 700)), BANDS + 2)
+    edges, frequency = 700 * (10 ** (mels / 2595) - 1), np.fft.rfftfreq(WINDOW, 1 / RATE)
+    bank = np.stack([np.interp(frequency, edges[n : n + 3], [0, 1, 0]) for n in range(BANDS)], axis=1)
+    emphasis = np.abs(1 - 0.97 * np.exp(-2j * np.pi * frequency / RATE))[:, None] ** 2
+    cosines = np.cos(np.pi / BANDS * (np.arange(BANDS)[:, None] + 0.5) * np.arange(CEPSTRA)) * np.sqrt(2 / BANDS)
+    return (bank * emphasis).astype(np.float32), cosines.astype(np.float32)
+
+
+def band_powers(audio: Floats) -> Floats:
+    """The power in each mel band of each 10 ms frame."""
+    spectra = np.square(np.abs(np.fft.rfft(frames_of(audio, WINDOW, HOP) * _TAPER)))
+    return np.asarray(spectra @ _filters()[0] + 1e-12, np.float32)
+
+
+class StaticMfcc(Analysis):
+    """13 static coefficients every 10 ms, the first being the energy, as the reports used them."""
+
+    hop, block, window, size = HOP, 10, WINDOW, CEPSTRA
+
+    def step(self, audio: Floats, levels: Floats) -> Floats:
+        return np.log(band_powers(audio) + 1e-8) @ _filters()[1]
+
+
+class Mfcc(Analysis):
+    """Normalised cepstra with their first and second differences, every 20 ms, with the frames around them."""
+
+    hop, block, window, warm_up = 2 * HOP, 5, WINDOW + HOP, 15
+    CONTEXT = 6  # 10 ms frames on each side
+    size = 3 * 3 * CEPSTRA
+    PRIOR_FRAMES, MEMORY_FRAMES = 100, 400
+    FLOOR_DB = 42.0  # bands this far under the recent peak are masked, so that quiet and noisy rooms look alike
+    # Where the normalisation starts in each utterance: typical of background talk.
+    MEAN = np.array([21, -1, -1.5, 2, -1, -1, -1, -0.5, 0, 0, 0, 0, 0], np.float32)
+    SPREAD = np.array([12, 7, 3.5, 3.3, 2.5, 2.2, 2, 1.8, 1.6, 1.4, 1.2, 1.1, 1], np.float32)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._peak_db = -200.0
+        self._weight = float(self.PRIOR_FRAMES)
+        self._mean, self._variance = self.MEAN, self.SPREAD**2
+        self._held: Floats | None = None
+
+    def step(self, audio: Floats, levels: Floats) -> Floats:
+        self._peak_db = max(self._peak_db - 0.5, float(levels.max()))
+        powers = band_powers(audio) * 10 ** (-self._peak_db / 10) / 100
+        cepstra = (np.log(powers + 10 ** (-self.FLOOR_DB / 10)) + 5) @ _filters()[1]
+        speech = cepstra[np.repeat(levels[: self.block] > self._peak_db - 25, 2)]
+        if len(speech):
+            self._weight = min(self._weight + len(speech), self.MEMORY_FRAMES)
+            self._mean = self._mean + (speech - self._mean).sum(axis=0) / self._weight
+            self._variance = self._variance + ((speech - self._mean) ** 2 - self._variance).sum(axis=0) / self._weight
+        normal = (cepstra - self._mean) / np.sqrt(self._variance)
+        before = np.repeat(normal[:1], self.CONTEXT, axis=0) if self._held is None else self._held
+        frames = np.concatenate([before, normal])
+        self._held = frames[-2 * self.CONTEXT :]
+        at = np.arange(self.CONTEXT, len(frames) - self.CONTEXT, 2)[:, None] + np.array([-4, 0, 4])
+        static = (frames[at] + frames[at + 1]) / 2
+        delta = (2 * (frames[at + 2] - frames[at - 2]) + frames[at + 1] - frames[at - 1]) / 5
+        second = (frames[at + 2] + frames[at - 2] - 2 * frames[at]) / 2
+        return np.asarray(np.concatenate([static, delta, second], axis=2).reshape(len(at), self.size), np.float32)

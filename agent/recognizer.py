@@ -1,0 +1,53 @@
+"""Follows one stream's labels, and hands each utterance to a listener of the model's learner."""
+
+import numpy as np
+
+from acorns.agent.learner import Listener
+from acorns.agent.model import Model
+from acorns.protocols.speech import Activations, Codebook, Heard, Labels, Utterance, Word
+
+MOST_FRAMES = 4000  # of an utterance: above the longest at any preset's frame rate
+
+
+class Recognizer:
+    """One stream's state. `model` and `codebook` may be replaced between utterances."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.codebook = model, model.codebook
+        self._listener: Listener | None = None
+        self._utterance = self._frame = 0
+
+    def push(self, message: Codebook | Utterance | Labels) -> list[Activations | Word | Heard]:
+        if isinstance(message, Codebook):
+            if self._fits(message):
+                self.codebook = message
+            return []
+        if isinstance(message, Labels):
+            if not self._listener or message.utterance != self._utterance:
+                return []
+            if message.frame != self._frame or not self._sound(message):
+                return self._abandon()
+            self._frame += len(message.values)
+            return list(self._listener.push(message))
+        if message.state == "ended" and self._listener and message.id == self._utterance:
+            listener, self._listener = self._listener, None
+            return list(listener.finish(message))
+        revoked = self._abandon()
+        if message.state == "started":
+            self._listener = self.model.learner.listen(self.codebook, message.id)
+            self._utterance, self._frame = message.id, 0
+        return revoked
+
+    def _abandon(self) -> list[Activations | Word | Heard]:
+        listener, self._listener = self._listener, None
+        return list(listener.abandon()) if listener else []
+
+    def _fits(self, codebook: Codebook) -> bool:
+        shape = self.model.codebook.centroids.shape
+        shaped = codebook.centroids.shape == shape and codebook.counts.shape == shape[:2]
+        return shaped and bool(np.isfinite(codebook.centroids).all())
+
+    def _sound(self, labels: Labels) -> bool:
+        streams, size = self.codebook.counts.shape
+        shaped = labels.levels_db.ndim == 1 and labels.values.shape == (len(labels.levels_db), streams)
+        return shaped and labels.values.max(initial=0) < size and self._frame + len(labels.values) <= MOST_FRAMES

@@ -1,0 +1,187 @@
+"""Fits concepts discriminatively: each word's own stretches against whatever else comes closest to them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent.alignment import align, pooled
+from acorns.agent.concept import (
+    AFTER,
+    BEFORE,
+    CONTEXT,
+    LAGS,
+    SLACK,
+    Concept,
+    activations,
+    smoothed,
+    stacked,
+    unit,
+)
+from acorns.agent.episode import Progress
+from acorns.agent.locating import Example, Sense, average
+from acorns.protocols.speech import Floats
+
+ROUNDS = 4  # of finding each word's closest impostors and refitting
+IMPOSTORS = 250  # found a round, and one more for every two sayings
+SAYINGS = 600  # of a word that are used, at most
+MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 40.0  # the inverse of the L2 penalty
+LEAST_WEIGHT = 20  # a word's sayings together weigh as much as this many impostors, however few they are
+_PIECE = 70  # frames of background that compete for one impostor
+_BATCH = 32  # concepts fitted together: bounds the memory for their activations
+
+
+def logistic(inputs: Floats, count: int, freedom: float, weights: Floats) -> tuple[Floats, float]:
+    """L2-penalised logistic regression of the first `count` rows against the others."""
+    from scipy.optimize import minimize
+
+    signs = np.where(np.arange(len(inputs)) < count, 1, -1).astype(np.float32)
+    weights = (weights * np.where(signs > 0, max(1, LEAST_WEIGHT / count), 1)).astype(np.float32)
+    middle = (inputs[:count].mean(axis=0) + inputs[count:].mean(axis=0)) / 2
+    centred = inputs - middle
+
+    def loss(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        slope = point[:-1].astype(np.float32)
+        costs = np.logaddexp(0, -signs * (centred @ slope + np.float32(point[-1])))
+        pull = signs * weights * np.expm1(-costs)
+        gradient = np.append(pull @ centred + slope / freedom, pull.sum()).astype(np.float64)
+        return float(weights @ costs + slope @ slope / (2 * freedom)), gradient
+
+    options = {"maxiter": 60, "ftol": 1e-4}
+    best = minimize(loss, np.zeros(inputs.shape[1] + 1), jac=True, method="L-BFGS-B", options=options).x
+    return best[:-1].astype(np.float32), float(best[-1] - best[:-1] @ middle)
+
+
+@dataclass(frozen=True)
+class _Take:
+    """An episode, one of its replays, or a piece of background."""
+
+    example: Example | None
+    speed: float
+    offset: int
+    frames: Floats
+
+
+class Corpus:
+    """All takes end to end, with silence between them."""
+
+    def __init__(self, examples: Sequence[Example], background: Sequence[Floats]) -> None:
+        sources: list[tuple[Example | None, float, Floats]] = []
+        for example in examples:
+            sources += [
+                (example, speed, f[:, 1:]) for speed, f in [(1.0, example.features), *example.replays] if len(f)
+            ]
+        sources += [
+            (None, 1.0, part) for piece in background for part in np.array_split(piece, 1 + len(piece) // _PIECE)
+        ]
+        self._offsets = np.cumsum([0] + [len(frames) + BEFORE for _, _, frames in sources])
+        frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, sources[0][2].shape[1]), np.float32)
+        self.takes: list[_Take] = []
+        self._of: dict[Example | None, list[int]] = {}
+        for (owner, speed, source), offset in zip(sources, self._offsets.tolist(), strict=False):
+            place = frames[offset + BEFORE :][: len(source)]
+            place[:] = unit(source.astype(np.float32))
+            self._of.setdefault(owner, []).append(len(self.takes))
+            self.takes.append(_Take(owner, speed, offset, place))
+        self._smooth = smoothed(frames)
+        self.width = frames.shape[1]
+
+    def activations(self, concepts: Sequence[Concept]) -> Floats:
+        """Concept by frame."""
+        matrices, biases = stacked(concepts, self.width)
+        starts = range(0, self._offsets[-1], 2048)  # in pieces that stay in the processor's cache
+        pieces = [activations(self._smooth[at : at + 2048 + BEFORE + AFTER], matrices, biases).T for at in starts]
+        return np.concatenate(pieces, axis=1)
+
+    def lagged(self, places: Sequence[tuple[int, int]], lags: NDArray[np.int64]) -> Floats:
+        """Place, lag, value."""
+        rows = np.array([self.takes[take].offset + frame for take, frame in places])
+        return self._smooth[BEFORE + rows[:, None] + lags]
+
+    def sayings(self, sense: Sense) -> Iterator[tuple[int, int, int]]:
+        """The take, start and end of each saying of a word."""
+        for example, (start, end) in sense.spans.items():
+            for take in self._of[example]:
+                speed, length = self.takes[take].speed, len(self.takes[take].frames)
+                last = max(1, min(round(end / speed), length))
+                yield take, min(round(start / speed), last - 1), last
+
+    def lacking(self, tag: str) -> NDArray[np.bool_]:
+        return np.array([take.example is None or take.example.denies(tag) for take in self.takes])
+
+    def peaks(self, activation: Floats, allowed: NDArray[np.bool_], count: int) -> list[tuple[int, int]]:
+        """The best frame of each of the `count` most active takes."""
+        heights = np.where(allowed, np.maximum.reduceat(activation, self._offsets[:-1]), -np.inf)
+        best = np.argsort(-heights, kind="stable")[: min(count, allowed.sum())].tolist()
+        return [(n, int(activation[self.takes[n].offset :][: len(self.takes[n].frames)].argmax())) for n in best]
+
+
+class _Fit:
+    """One concept on its way."""
+
+    def __init__(self, corpus: Corpus, sense: Sense) -> None:
+        self._corpus = corpus
+        sayings = list(corpus.sayings(sense))
+        sayings = [sayings[n] for n in np.random.default_rng(0).permutation(len(sayings))[:SAYINGS]]
+        template = average([corpus.takes[take].frames[start:end] for take, start, end in sayings])
+        ends = [align(template, corpus.takes[take].frames, end - 3, end + 1)[1][-1] for take, _, end in sayings]
+        self._sayings = [(saying[0], int(end)) for saying, end in zip(sayings, ends, strict=True)]
+        self._impostors: dict[tuple[int, int], None] = {}
+        self._lacking = corpus.lacking(sense.tag)
+
+        length, context = len(template), CONTEXT * sense.inside
+        lags = np.where((-length < LAGS) & (LAGS <= 0), 1, context * (-length - 4 < LAGS))  # the span follows the word
+        parts = min(16, max(2, (length + 1) // 2 if length < 16 else (length + 2) // 3))
+        self._lag_weights = unit(lags.astype(np.float32))[:, None]
+        self._part_weights = unit(np.array([context, *[1] * parts, context], np.float32))[:, None]
+        matrix = corpus.lagged(self._sayings, LAGS).mean(axis=0) * self._lag_weights**2
+        episodes = frozenset(example.id for example in sense.spans)
+        check = np.zeros((parts + 2, corpus.width), np.float32)
+        companions = frozenset(sense.companions)
+        self.concept = Concept(sense.tag, episodes, sense.inside, template, matrix, 0.0, check, 0.0, companions)
+
+    def find_impostors(self, activation: Floats) -> None:
+        count = IMPOSTORS + len(self._sayings) // 2
+        self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, self._lacking, count)))
+
+    def _solve(self, inputs: Floats, scale: Floats, freedom: float) -> tuple[Floats, float]:
+        takes = [self._corpus.takes[take] for take, _ in (*self._sayings, *self._impostors)]
+        weights = np.array([take.example.weight if take.example else 1 for take in takes], np.float32)
+        slope, bias = logistic((inputs * scale).reshape(len(inputs), -1), len(self._sayings), freedom, weights)
+        return slope.reshape(len(scale), -1) * scale, bias
+
+    def fit_matrix(self) -> None:
+        used = self._lag_weights[:, 0] > 0
+        inputs = self._corpus.lagged([*self._sayings, *self._impostors], LAGS[used])
+        matrix = np.zeros_like(self.concept.matrix)
+        matrix[used], bias = self._solve(inputs, self._lag_weights[used], MATRIX_FREEDOM)
+        self.concept = replace(self.concept, matrix=matrix, matrix_bias=bias)
+
+    def fit_check(self) -> None:
+        inputs = []
+        for take, at in (*self._sayings, *self._impostors):
+            frames = self._corpus.takes[take].frames
+            path = align(self.concept.template, frames, at - SLACK, at + SLACK)[1]
+            inputs.append(pooled(frames, path, len(self._part_weights) - 2))
+        check, bias = self._solve(np.stack(inputs), self._part_weights, CHECK_FREEDOM)
+        self.concept = replace(self.concept, check=check, check_bias=bias)
+
+
+def refine(
+    corpus: Corpus, senses: Sequence[Sense], rounds: int = ROUNDS, progress: Progress | None = None
+) -> list[Concept]:
+    """A concept for each sense. Each is fitted on its own, so a new word leaves the others as they are."""
+    concepts: list[Concept] = []
+    for first in range(0, len(senses), _BATCH):
+        fits = [_Fit(corpus, sense) for sense in senses[first : first + _BATCH]]
+        for done in range(rounds):
+            if progress:
+                progress("refining", first * rounds + done * len(fits), len(senses) * rounds)
+            for fit, activation in zip(fits, corpus.activations([fit.concept for fit in fits]), strict=True):
+                fit.find_impostors(activation)
+                fit.fit_matrix()
+        for fit in fits:
+            fit.fit_check()
+        concepts += [fit.concept for fit in fits]
+    return concepts

@@ -1,0 +1,85 @@
+"""The learner of `default` and `newborn`: Concept Matrices tied to the codebook, with a DP check of their proposals."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent import concept, waking
+from acorns.agent.episode import Episode, SleepReport
+from acorns.agent.learner import Night
+from acorns.agent.locating import Example
+from acorns.agent.model import codebook_of
+from acorns.agent.presets import Preset
+from acorns.agent.prior import load_prior
+from acorns.agent.spotting import Lexicon, Spotter
+from acorns.protocols.speech import Codebook, Floats
+
+MOST_FRESH = 64  # lessons since the last sleep that can still be undone without one
+
+
+class TiedLearner:
+    """`P(i, j | lag, c) = u(lag, c)·m_i + v(lag, c)·m_j` for centroids `m`, so a moved centroid scrambles nothing."""
+
+    def __init__(self, preset: Preset, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
+        self.preset = preset
+        self.codebook = load_prior(preset).codebook if arrays is None else codebook_of(arrays)
+        self.lexicon = Lexicon(preset, [] if arrays is None else list(concept.from_arrays(arrays)))
+        self.record: dict[int, int] = {} if arrays is None else dict(arrays["record"].tolist())
+        """A digest of each episode's tags as the last sleep learned them."""
+        self.rested = self.lexicon
+        """The concepts before the fresh lessons."""
+        self._fresh: list[Example] = []
+
+    @property
+    def tags(self) -> list[str]:
+        return self.lexicon.tags
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        record = np.array(list(self.record.items()), np.int64).reshape(-1, 2)
+        codebook = {"centroids": self.codebook.centroids, "counts": self.codebook.counts}
+        return {**codebook, "record": record, **concept.to_arrays(self.lexicon.concepts)}
+
+    def listen(self, codebook: Codebook, utterance: int) -> Spotter:
+        return Spotter(self.lexicon, codebook, utterance)
+
+    def learn(self, episode: Episode, features: Floats) -> list[str]:
+        self.forget_episode(episode.id)
+        if episode.kind in ("scene", "overheard"):
+            return []  # which of its tags were said shows only across situations, in sleep
+        example = waking.example_of(episode, features)
+        alike = waking.sounds_like(self.lexicon, example)
+        if len(self._fresh) == MOST_FRESH:
+            self.rested, self._fresh = self.lexicon, []
+        self._take_in(example)
+        return alike
+
+    def _take_in(self, example: Example) -> None:
+        self._fresh.append(example)
+        self.lexicon = waking.learn(self.lexicon, self._fresh)
+
+    def _redo(self, rested: list[concept.Concept], fresh: list[Example]) -> None:
+        self.lexicon = self.rested = Lexicon(self.preset, rested)
+        self._fresh = []
+        for example in fresh:
+            self._take_in(example)
+
+    def forget_episode(self, episode: int) -> None:
+        if any(episode in c.episodes for c in self.rested.concepts) or any(e.id == episode for e in self._fresh):
+            rested = [replace(c, episodes=c.episodes - {episode}) for c in self.rested.concepts]
+            self._redo([c for c in rested if c.episodes], [e for e in self._fresh if e.id != episode])
+
+    def forget_tag(self, tag: str) -> None:
+        self.rested = Lexicon(self.preset, [c for c in self.rested.concepts if c.tag != tag])
+        self.lexicon = Lexicon(self.preset, [c for c in self.lexicon.concepts if c.tag != tag])
+        self._fresh = [replace(e, tags=e.tags - {tag}) for e in self._fresh if e.tags != {tag}]
+
+    def slept(self, night: Night) -> tuple[Self, SleepReport]:
+        from acorns.agent.consolidation import consolidate
+
+        after = type(self)(self.preset)
+        after.codebook, after.lexicon, after.record, report = consolidate(night, self.rested, self.lexicon, self.record)
+        after.rested = after.lexicon
+        return after, report
