@@ -32,7 +32,7 @@ def record(arguments: Namespace) -> None:
     topics = arguments.topics or [topic.name for topic in TOPICS.values() if topic.recorded]
     address = link.client_of(arguments).address
     with Bus(address, "recorder", ["checkpoint"] if arguments.last else topics) as bus:
-        if not bus.wait_connected(5 if link.agent_runs(arguments) else 2):
+        if not bus.wait_connected(1 if arguments.last else 10):  # it may have been started just before its agent
             raise NoAgent(f"no agent is running on {address.url}; start one with `acorns run`")
         recent = _recent(bus) if arguments.last else []
         with RecordingWriter(arguments.file, arguments.force) as writer, suppress(KeyboardInterrupt):

@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 
 from acorns.agent.brain import DATABASE, Brain, locked, write_atomically
-from acorns.agent.brain_derived import DAMAGE, GENERATIONS, Generations, load_arrays
+from acorns.agent.brain_derived import DAMAGE, GENERATIONS, Generations, current_lesson, load_arrays
 from acorns.agent.timeline import Timeline
 from acorns.launch import link
 from acorns.launch.recordings import placed_audio
@@ -71,6 +71,8 @@ def replay(arguments: Namespace) -> None:
         else:
             _copy_brain(arguments, scratch)
         exact = options.replay == "exact"
+        if not exact:
+            _mend(Path(options.brain))
         events = [e for e in script.events if e.sample >= resumed and (exact or not isinstance(e.message, Lesson))]
         _play(arguments, options, first, audio, sorted(events, key=lambda event: event.sample))
 
@@ -152,6 +154,16 @@ def _usable_generation(folder: Path) -> int | None:
             warn("the recording was made with other ears; its brain is being refitted, so the words may differ")
             return None
         return generations.latest
+
+
+def _mend(folder: Path) -> None:
+    """Sleeps now if the brain's model lacks anything, so that no sleep has to overtake the replay."""
+    from acorns.agent.brain_model import Knowledge
+
+    with locked(folder, None) as brain:
+        knowledge = Knowledge(brain, current_lesson(brain))
+        if knowledge.damaged or knowledge.waiting:
+            link.sleep_now(brain)
 
 
 def _copy_brain(arguments: Namespace, copy: Path) -> None:

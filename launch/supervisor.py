@@ -26,6 +26,7 @@ from acorns.protocols.speech import RATE
 MAX_RESTARTS, RESTART_SPAN_SECONDS = 5, 60
 PING_SECONDS = 3.0
 HUNG_PINGS = 10
+REJOIN_SECONDS = 0.5  # for subscribers to find a new proxy before they are told of the gap
 
 
 class Child:
@@ -132,7 +133,7 @@ class Supervisor:
 
     def _run(self, bus: Bus) -> None:
         try:
-            next_ping = 0.0
+            next_ping = settled = 0.0
             while not self.finished.is_set():
                 self._listen(bus)
                 if bus.connected and time.monotonic() > next_ping:
@@ -141,7 +142,9 @@ class Supervisor:
                 for child in self._children.values():
                     if child.process.poll() is not None:
                         self._restart(child)
-                while self._news and bus.connected and all(map(bus.present, CHAIN)):
+                if not (bus.connected and all(map(bus.present, CHAIN))):
+                    settled = time.monotonic() + REJOIN_SECONDS
+                while self._news and time.monotonic() > settled:
                     bus.publish(self._news.pop(0))
         except Exception as error:
             self._error = error

@@ -60,7 +60,6 @@ class MicrophoneNode(Node):
         super().__init__(options)
         self.health.ready, self.health.problem = False, "waiting for audio from the microphone"
         self.health.sample = options.resume_sample or 0
-        self.device = options.device
         self._blocks: queue.Queue[tuple[Floats, float] | portaudio.Device | AcornsError | str] = queue.Queue(200)
         self._anchor = Anchor(self.health.sample)
         self._worked = options.resume_sample is not None
@@ -102,19 +101,13 @@ class MicrophoneNode(Node):
         while True:
             try:
                 with portaudio.portaudio() as system:
-                    device = portaudio.find_device(portaudio.list_devices(system), self.device, exact=self._pinned)
-                    self.device = device.name
+                    device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
                     self._blocks.put(device)
                     for samples in portaudio.record(system, device, self.options.channel):
                         self._blocks.put((samples, time.monotonic()))
             except AcornsError as error:
                 self._blocks.put(error)
             time.sleep(1)
-
-    @property
-    def _pinned(self) -> bool:
-        """Once a microphone has been chosen, no other with a similar name will do."""
-        return "device" in self.health.detail or self.options.supervised
 
     def _watch_route(self) -> None:
         """PulseAudio and PipeWire silently move a stream whose source is unplugged."""
@@ -182,5 +175,5 @@ def main(options: Options) -> None:
     with portaudio.quiet_libraries():
         node = MicrophoneNode(options)
         node.run()
-    command = replace(options, device=node.device, resume_sample=node.health.sample).command("capture")
+    command = replace(options, resume_sample=node.health.sample).command("capture")
     os.execv(command[0], command)

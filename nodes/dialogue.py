@@ -48,10 +48,6 @@ class DialogueNode(Node):
         brain.on_commit = self._committed
         self._committed()
 
-    def listens_to(self) -> tuple[str, ...]:
-        # A recognizer whose model is damaged asks for a sleep, in a replay too.
-        return (*super().listens_to(), "sleep") if self.options.replay == "loose" else super().listens_to()
-
     def handle(self, envelope: Envelope) -> None:
         step: Step = replace(envelope.message, items=self._upstream.items(envelope, self))
         stale = step.origin == "live" and time.time() - step.unix > STALE_SECONDS
@@ -67,6 +63,8 @@ class DialogueNode(Node):
             self._checkpoint(parts)
         if step.sync:
             self.tick(idle=False)
+            if self.options.replay == "loose" and self._in_use != self._lesson:
+                self.publish(self._lesson)  # the player is waiting, so it takes effect here whatever the speed
             self.publish(Synced(step.sync))
 
     def take(self, message: Input, sender: str, unix: float) -> None:
@@ -130,7 +128,7 @@ class DialogueNode(Node):
 
     def _announce(self) -> None:
         self._lesson, self._announced = current_lesson(self._brain), time.monotonic()
-        if self.options.replay != "exact":
+        if not self.options.replay:
             self.publish(self._lesson)
 
     def _now_in_use(self, lesson: Lesson) -> None:

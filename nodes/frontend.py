@@ -22,6 +22,7 @@ from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Float
 from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Input, Item, Part, Snapshot, Sound
 
 RECENT_SECONDS = 30
+LEAD_SECONDS = 2
 DEAF_SECONDS = 2.0
 HOPELESS_SECONDS = 10.0  # live audio that is older is skipped, in order to catch up
 
@@ -55,6 +56,8 @@ class FrontendNode(Node):
         if path := self.saved_state(FRONTEND_STATE):
             state = load_arrays(path)
             self._timeline = Timeline(**json.loads(str(state.pop("timeline"))) | {"source": "", "offset": 0})
+            lead = state.pop("lead")
+            self._recent.append(Audio(self._timeline.sample - len(lead), 0.0, lead, "replay"))
             self._frontend.restore(state)
             self.health.sample, self._flowing = self._timeline.sample, True
 
@@ -93,7 +96,7 @@ class FrontendNode(Node):
             if self._flowing:
                 self.publish(Gap(self.name, f"{abs(start - frontend.sample) / RATE:.1f} s of audio were lost"))
             heard += frontend.skip_to(start)
-        if start != frontend.sample or not self._flowing or audio.samples.any():
+        if not self._flowing or audio.samples.any():
             self._last_sound = end
         self._flowing = not audio.end
         if age > HOPELESS_SECONDS:
@@ -137,8 +140,7 @@ class FrontendNode(Node):
                     self.publish(item)
             items.append(item)
         if self._wanted and len(audio.samples) and not self._frontend.speaking:
-            state = pack_arrays(self._frontend.state() | {"timeline": np.array(json.dumps(asdict(self._timeline)))})
-            items.append(Part(self._wanted.pop(0), FRONTEND_STATE, state))
+            items.append(Part(self._wanted.pop(0), FRONTEND_STATE, self._state()))
         # In silence a step a second is enough to keep the dialogue's time.
         sample = self.health.sample
         if items or audio.end or audio.sync or abs(sample - self._last_step) >= RATE:
@@ -146,9 +148,18 @@ class FrontendNode(Node):
             self.publish(FeatureStep(sample, self._timeline.unix, items, audio.origin, audio.end, audio.sync))
 
     def _samples(self, start: int, end: int) -> Floats:
-        blocks = [block for block in self._recent if block.sample + len(block.samples) > start and block.sample < end]
-        samples: Floats = np.concatenate([block.samples for block in blocks])
-        return samples[start - blocks[0].sample : end - blocks[0].sample][: MAX_UTTERANCE_SECONDS * RATE]
+        samples = np.zeros(min(end - start, MAX_UTTERANCE_SECONDS * RATE), np.float32)
+        for block in self._recent:
+            first, last = max(start, block.sample), min(start + len(samples), block.sample + len(block.samples))
+            if first < last:
+                samples[first - start : last - start] = block.samples[first - block.sample : last - block.sample]
+        return samples
+
+    def _state(self) -> bytes:
+        """The next utterance may begin in audio that has come already, so that belongs to the state."""
+        lead = self._samples(max(0, self.health.sample - LEAD_SECONDS * RATE), self.health.sample)
+        timeline = np.array(json.dumps(asdict(self._timeline)))
+        return pack_arrays(self._frontend.state() | {"timeline": timeline, "lead": lead})
 
     def _snapshot(self, snapshot: Snapshot) -> None:
         if snapshot.id not in self._taken:

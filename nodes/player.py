@@ -100,8 +100,8 @@ class Player:
                 self._pending.popleft()
         elif not isinstance(message, Rejected):
             self._hear(envelope)
-        elif message.sender == self.bus.name:
-            raise AcornsError(f"the agent refused the {self.bus.name}'s {message.topic}: {message.reason}")
+        elif (message.sender, message.topic) == (self.bus.name, "audio"):
+            raise AcornsError(f"the agent refused the {self.bus.name}'s audio: {message.reason}")
 
     def __enter__(self) -> Self:
         return self

@@ -30,7 +30,7 @@ class RecognizerNode(Node):
         self._recognizer = Recognizer(self._knowledge.model)
         self._codebook: Codebook | None = None
         self._upstream = Upstream()
-        self._asked = 0.0
+        self._asked, self._asks = 0.0, 0
         self._rebuild = Sleep()
         self._warm_up()
         super().__init__(options)
@@ -57,11 +57,11 @@ class RecognizerNode(Node):
         damaged = self._knowledge.damaged
         self.report(REBUILDING if damaged else "", ready=not damaged)
         if not damaged:
-            self._asked = 0.0
+            self._asks = 0
         elif time.monotonic() - self._asked > 1:
-            # Now and then under a new id, in case that sleep failed.
-            self._rebuild = self._rebuild if self._asked and int(self._asked) % 60 else Sleep()
-            self._asked = time.monotonic()
+            if self._asks % 60 == 0:  # now and then under a new id, in case that sleep failed
+                self._rebuild = Sleep()
+            self._asked, self._asks = time.monotonic(), self._asks + 1
             self.publish(self._rebuild)
 
     def _push(self, message: Utterance | Labels) -> list[Item]:

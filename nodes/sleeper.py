@@ -34,7 +34,7 @@ class Sleeper:
         self._before = self._crashes = 0
         self._began = self._rested = 0.0
         self._changes: tuple[float, float] | None = None  # the times of the first and last change not slept on
-        if needs_sleep(brain):
+        if needs_sleep(brain) and not options.replay:
             self.changed()
 
     @property

@@ -125,6 +125,7 @@ def is_served(address: Address) -> bool:
     """Whether an agent on this machine has the bus, even if it is starting or restarting."""
     if not address.folder.exists():
         return False
+    private_folder(address.folder)
     try:
         with claim(address, "supervisor", 0.1), claim(address, "proxy", 0.1):
             return False

@@ -26,6 +26,7 @@ class Bus:
 
     def __init__(self, address: Address, name: str, topics: Iterable[str] = ()) -> None:
         self.address, self.name, self.run = address, name, new_id()
+        self.outages = 0  # how often the link has gone down
         self._marker = f"~{name}/{self.run}".encode()
         self._subscriptions: set[bytes] = set()
         self._sent: Counter[type] = Counter()
@@ -66,10 +67,12 @@ class Bus:
 
     def wait_connected(self, timeout: float) -> bool:
         deadline = time.monotonic() + timeout
-        self._read_subscriptions()
-        while not self.connected and self._out.poll(_milliseconds(deadline - time.monotonic())):
+        while True:
+            self._in.poll(0)  # after a reconnection, a socket subscribes again only when it is used
             self._read_subscriptions()
-        return self.connected
+            if self.connected or time.monotonic() >= deadline:
+                return self.connected
+            self._out.poll(_milliseconds(min(0.05, deadline - time.monotonic())))
 
     def wanted(self, topic: str) -> bool:
         """Whether anyone subscribes to a topic that is sent on demand."""
@@ -112,6 +115,7 @@ class Bus:
                 self._subscriptions.add(notice[1:])
             elif notice[:1] == b"\x00":
                 self._subscriptions.discard(notice[1:])
+                self.outages += notice[1:] == self._marker
 
     def close(self) -> None:
         for socket in self.sockets:

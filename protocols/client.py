@@ -43,7 +43,8 @@ class Subscription(Generic[T]):
 
     def __init__(self, bus: Bus, origins: Iterable[Origin], max_age: float | None, gaps: bool = True) -> None:
         self.bus, self._origins, self._max_age, self._gaps = bus, set(origins), max_age, gaps
-        self._linked = bus.wait_connected(0.5)
+        bus.wait_connected(0.5)
+        self._outages = bus.outages
         self._ready: deque[Any] = deque()
         self._open: dict[tuple[int, int], Word] = {}
         self._word_run = ""
@@ -56,9 +57,9 @@ class Subscription(Generic[T]):
                 envelope = self.bus.receive(deadline - time.monotonic())
             except Malformed:
                 continue
-            if self._linked and not self.bus.connected:
-                self._lose("the link to the agent is down")
-            self._linked = self.bus.connected
+            if self._outages != self.bus.outages:
+                self._outages = self.bus.outages
+                self._lose("the link to the agent went down")
             if envelope:
                 self._admit(envelope)
             elif time.monotonic() >= deadline:

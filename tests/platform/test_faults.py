@@ -34,7 +34,8 @@ def test_every_node_comes_back_and_the_gap_is_reported(agent):
         for name in ("frontend", "quantizer", "recognizer", "dialogue", "proxy"):
             kill(agent, name)
             agent.wait_ready()
-            assert "was restarted" in first(gaps, lambda gap, name=name: gap.node == name).reason
+            reason = "link to the agent went down" if name == "proxy" else f"{name} was killed by signal 9"
+            first(gaps, lambda gap, reason=reason: reason in gap.reason)
             assert agent.say("banana-3") == ["banana"]
     starts = [response.start for response in agent.responses]
     assert starts == sorted(starts)

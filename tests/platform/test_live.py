@@ -94,7 +94,7 @@ def test_commands_go_through_a_running_agent(agent, tmp_path):
     assert [node["name"] for node in status["nodes"]] == ["frontend", "quantizer", "recognizer", "dialogue"]
     assert (status["scene"], status["listening"]) == (False, False)
     assert "no audio is arriving" in acorns("status").stdout
-    assert "heard no speech in 0.2 s" in refusal("teach", "ball", "--timeout", 0.2)
+    assert "heard no speech in 0.2 s" in acorns("teach", "ball", "--timeout", 0.2, ok=False).stderr
     acorns("teach", "--from", lesson_csv(tmp_path / "more.csv", ["umbrella"]))
     assert agent.say("umbrella-3", "banana-3") == ["umbrella", "banana"]
     acorns("forget", "banana")
