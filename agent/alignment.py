@@ -59,7 +59,7 @@ def similarities(first: Floats, second: Floats) -> Floats:
 
 @kernel
 def align(template: Floats, frames: Floats, first_end: int, last_end: int) -> tuple[float, NDArray[np.int64]]:
-    """The mean similarity of the best match whose last frame is in [first_end, last_end], and its frame for each row."""
+    """The mean similarity of the best match that ends in [first_end, last_end], and its frame for each row."""
     last_end = max(0, min(last_end, len(frames) - 1))
     first_end = max(0, min(first_end, last_end))
     offset = max(0, first_end - 2 * len(template))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.alignment import align, pooled
-from acorns.agent.presets import Odds
+from acorns.agent.odds import Odds
 from acorns.protocols.speech import Floats
 
 LAGS = np.arange(-8, 2) * 3 - 1

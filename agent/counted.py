@@ -10,7 +10,7 @@ from acorns.agent.competition import Competition, Hypothesis
 from acorns.agent.episode import Episode, SleepReport
 from acorns.agent.learner import Night
 from acorns.agent.model import codebook_of
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 from acorns.agent.prior import centroids_of
 from acorns.agent.rehearsal import rehearse
 from acorns.agent.slvq import blank_codebook, fit_codebook, label

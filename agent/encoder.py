@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 
 from acorns.agent.ears import Analysis
 from acorns.agent.endpoints import QUIETEST_DB
-from acorns.agent.presets import EncoderUnavailable
+from acorns.agent.preset import EncoderUnavailable
 from acorns.protocols.speech import Floats
 
 REPOSITORY, FILE = "onnx-community/moonshine-tiny-ONNX", "onnx/encoder_model.onnx"

@@ -73,7 +73,7 @@ def streaming_graph(source: Path, *, layers: int, block: int, ahead: int, past: 
         normal = g.op("LayerNormalization", x, named[name + "input_layernorm.weight"])
         parts = [f"{part}{n}" for part in "qkv"]
         g.op("Split", g.dense(normal, np.hstack([query, key, value])), out=parts, axis=2)
-        rotary = {"interleaved": 1, "num_heads": HEADS, "rotary_embedding_dim": 2 * len(speeds)}
+        rotary: dict[str, Any] = {"interleaved": 1, "num_heads": HEADS, "rotary_embedding_dim": 2 * len(speeds)}
         q, k = (g.op("RotaryEmbedding", p, "position", np.cos(angles), np.sin(angles), **rotary) for p in parts[:2])
         both = []
         for cache, new in ((f"keys{n}", k), (f"values{n}", parts[2])):

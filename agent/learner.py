@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.ears import Ears
 from acorns.agent.episode import Belief, Episode, FeatureCache, Progress, SleepReport
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 from acorns.protocols.speech import Activations, Codebook, Floats, Heard, Labels, Utterance, Word
 
 

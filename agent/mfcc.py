@@ -15,7 +15,8 @@ _TAPER = np.pad(np.hamming(400), (WINDOW - 400) // 2).astype(np.float32)
 @cache
 def _filters() -> tuple[Floats, Floats]:
     """The mel filters, with pre-emphasis folded in, and the cosine transform."""
-    mels = np.linspace(*(2595 * np.log10(1 + np.array([80, 7600]) / 700)), BANDS + 2)
+    lowest, highest = 2595 * np.log10(1 + np.array([80, 7600]) / 700)
+    mels = np.linspace(lowest, highest, BANDS + 2)
     edges, frequency = 700 * (10 ** (mels / 2595) - 1), np.fft.rfftfreq(WINDOW, 1 / RATE)
     bank = np.stack([np.interp(frequency, edges[n : n + 3], [0, 1, 0]) for n in range(BANDS)], axis=1)
     emphasis = np.abs(1 - 0.97 * np.exp(-2j * np.pi * frequency / RATE))[:, None] ** 2
@@ -35,7 +36,7 @@ class StaticMfcc(Analysis):
     hop, block, window, size = HOP, 10, WINDOW, CEPSTRA
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        return np.log(band_powers(audio) + 1e-8) @ _filters()[1]
+        return np.asarray(np.log(band_powers(audio) + 1e-8) @ _filters()[1])
 
 
 class Mfcc(Analysis):

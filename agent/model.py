@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.episode import Episode
 from acorns.agent.learner import Learner
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 from acorns.protocols.speech import Codebook, Floats
 
 VERSION = 1  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from acorns.agent.ears import Ears, at_unit_power
 from acorns.agent.endpoints import Endpointer
 from acorns.agent.episode import Progress
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Codebook, Floats
 

@@ -97,7 +97,7 @@ class Corpus:
     def lagged(self, places: Sequence[tuple[int, int]], lags: NDArray[np.int64]) -> Floats:
         """Place, lag, value."""
         rows = np.array([self.takes[take].offset + frame for take, frame in places])
-        return self._smooth[BEFORE + rows[:, None] + lags]
+        return np.asarray(self._smooth[BEFORE + rows[:, None] + lags])
 
     def sayings(self, sense: Sense) -> Iterator[tuple[int, int, int]]:
         """The take, start and end of each saying of a word."""

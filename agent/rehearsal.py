@@ -9,7 +9,7 @@ import numpy as np
 from acorns.agent.episode import Episode
 from acorns.agent.frontend import trimmed
 from acorns.agent.learner import Night
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 from acorns.agent.replays import replay
 from acorns.protocols.speech import Floats
 
@@ -27,9 +27,9 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[flo
             return found
         sound = audio()
         if number:
-            speed, *noise_db = REPLAYS[number - 1]
+            speed, least_db, most_db = REPLAYS[number - 1]
             random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
-            sound = replay(sound, speed, random.uniform(*noise_db), random)
+            sound = replay(sound, speed, random.uniform(least_db, most_db), random)
         made = night.ears.encode(sound)
         if night.cache is not None:
             night.cache.put(episode.id, key, made)

@@ -16,7 +16,7 @@ def _colour(size: int, spread_db: float, random: np.random.Generator) -> Floats:
     """A smooth random gain for each bin of a `size`-point transform."""
     knots = np.array([0, 150, 400, 800, 1500, 2500, 4000, 8000])
     gains = 10 ** (random.normal(0, spread_db, len(knots)) / 20)
-    return np.interp(fft.rfftfreq(size, 1 / RATE), knots, gains).astype(np.float32)
+    return np.asarray(np.interp(fft.rfftfreq(size, 1 / RATE), knots, gains), np.float32)
 
 
 def noise(length: int, random: np.random.Generator) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from acorns.agent.episode import Belief, Episode, FeatureCache, Progress, SleepReport
 from acorns.agent.learner import Night
 from acorns.agent.model import Model
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 
 
 def sleep(

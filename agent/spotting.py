@@ -8,7 +8,8 @@ import numpy as np
 from acorns.agent.alignment import align
 from acorns.agent.competition import Competition, Hypothesis
 from acorns.agent.concept import AFTER, BEFORE, LAGS, Concept, smoothed, stacked, unit
-from acorns.agent.presets import Odds, Preset
+from acorns.agent.odds import Odds, odds_for
+from acorns.agent.preset import Preset
 from acorns.agent.prior import centroids_of
 from acorns.protocols.speech import RATE, Activations, Codebook, Floats, Heard, Labels, Utterance, Word, slot_of
 
@@ -34,7 +35,7 @@ class Lexicon:
         self._waits: dict[int, int] = {}
 
     def odds(self, concept: Concept) -> Odds:
-        return self.preset.inside_odds if concept.inside else self.preset.lone_odds
+        return odds_for(self.preset, concept.inside)
 
     def by_tag(self, values: Floats) -> Floats:
         """From a column a concept to a column a tag."""

@@ -12,7 +12,7 @@ from acorns.agent.episode import Episode, SleepReport
 from acorns.agent.learner import Night
 from acorns.agent.locating import Example
 from acorns.agent.model import codebook_of
-from acorns.agent.presets import Preset
+from acorns.agent.preset import Preset
 from acorns.agent.prior import load_prior
 from acorns.agent.spotting import Lexicon, Spotter
 from acorns.protocols.speech import Codebook, Floats

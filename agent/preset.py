@@ -1,0 +1,56 @@
+"""What a preset is: a combination of ears, quantiser and learner. Importing this loads none of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from acorns.agent.ears import Analysis, Ears, Projected
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.speech import RATE
+
+
+class EncoderUnavailable(AcornsError):
+    """The pretrained encoder is not on this machine and cannot be fetched."""
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The settings of SLVQ (D2.2 2.4.2)."""
+
+    streams: int
+    values: int  # in each stream
+    labels: int  # the most that a stream may have
+    metric: Literal["euclidean", "correlation"]
+    first_radius: float  # t0
+    min_radius: float
+    max_radius: float
+    sleep_frames: int  # st
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    frame_samples: int
+    version: int  # of the front-end: raised whenever its features change
+    analysis: Callable[[], Callable[[], Analysis]]  # loads what all utterances share, and returns their opener
+    clustering: Clustering
+    learner: str  # "module:class" in this package
+    has_prior: bool = True
+
+    @property
+    def ears_key(self) -> str:
+        from acorns.agent.prior import load_prior
+
+        return f"{self.name}-{self.version}" + (f"-{load_prior(self).key}" if self.has_prior else "")
+
+    def frame_at(self, seconds: float) -> int:
+        return round(seconds * RATE / self.frame_samples)
+
+    def ears(self) -> Ears:
+        from acorns.agent.prior import load_prior
+
+        inner = self.analysis()
+        if not self.has_prior:
+            return Ears(inner)
+        prior = load_prior(self)
+        return Ears(lambda: Projected(inner(), prior.mean, prior.projection))
