@@ -3,13 +3,13 @@
 from acorns.agent.brain import Brain, Change
 from acorns.agent.brain_derived import DAMAGE, FeatureFiles, Generations, current_lesson
 from acorns.agent.episode import Belief, FeatureCache, Progress, SleepReport
-from acorns.agent.model import Model
+from acorns.agent.model import Model, codebook_of
 from acorns.protocols.messages import Doubt, Slept
 from acorns.protocols.speech import Codebook
 from acorns.protocols.steps import Alike, Lesson
 
 
-def load_generation(brain: Brain, generation: int) -> Model | None:
+def _load_generation(brain: Brain, generation: int) -> Model | None:
     """The model of a generation, or None if it cannot be used. Generation 0 is the blank model."""
     preset = brain.preset
     if generation == 0:
@@ -22,7 +22,10 @@ def load_generation(brain: Brain, generation: int) -> Model | None:
 
 def load_codebook(brain: Brain, generation: int) -> Codebook:
     """The codebook of a generation; the starting one if that cannot be used."""
-    return (load_generation(brain, generation) or Model.blank(brain.preset)).codebook
+    try:
+        return codebook_of(Generations(brain).load(generation, brain.preset.ears_key))
+    except DAMAGE:
+        return Model.blank(brain.preset).codebook
 
 
 class Knowledge:
@@ -49,7 +52,7 @@ class Knowledge:
         return [Alike(change.episode, tags) for change in changes if (tags := self._apply(change))]
 
     def _load(self, generation: int) -> None:
-        model = load_generation(self._brain, generation)
+        model = _load_generation(self._brain, generation)
         self.model = Model.blank(self._preset) if model is None else model
         self.lesson = Lesson(generation, Generations(self._brain).covers(generation))
         self.damaged, self.waiting = model is None, False

@@ -2,7 +2,6 @@
 
 import json
 import os
-import queue
 import shutil
 import subprocess
 import threading
@@ -10,6 +9,7 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Audio, Gap
-from acorns.protocols.speech import RATE, Floats
+from acorns.protocols.speech import RATE
 
 STALL_SECONDS = 3.0
 LOST_SECONDS = 0.25
@@ -54,83 +54,93 @@ class MicrophoneNode(Node):
     """PortAudio can hang for good, so it has a thread of its own, and the process starts anew if that is stuck."""
 
     name = "capture"
+    topics = ("utterance",)
 
     def __init__(self, options: Options) -> None:
         portaudio.require_pyaudio()
         super().__init__(options)
         self.health.ready, self.health.problem = False, "waiting for audio from the microphone"
         self.health.sample = options.resume_sample or 0
-        self._blocks: queue.Queue[tuple[Floats, float] | portaudio.Device | AcornsError | str] = queue.Queue(200)
-        self._anchor = Anchor(self.health.sample)
         self._worked = options.resume_sample is not None
+        self._speech = False
+        self._route = ""  # the sound server's index of the source
+        self._alive = time.monotonic() + STALL_SECONDS  # finding the devices takes a while
+        self._failure: Exception | None = None
+        self._lock = threading.Lock()  # of the bus
 
     def run(self) -> None:
         """Returns if PortAudio is stuck."""
         threading.Thread(target=self._record, daemon=True).start()
-        threading.Thread(target=self._watch_route, daemon=True).start()
-        alive = time.monotonic() + STALL_SECONDS  # finding the devices takes a while
-        while time.monotonic() - alive < STALL_SECONDS or not self._blocks.empty():
-            with suppress(queue.Empty):
-                self._deal_with(self._blocks.get(timeout=0.2))
-                alive = max(alive, time.monotonic()) if not self.health.ready else time.monotonic()
-            while self.serve(0):
-                pass
+        next_look, looks = 0.0, 3 if shutil.which("pactl") else 0
+        while (now := time.monotonic()) - self._alive < STALL_SECONDS:
+            if self._failure:
+                raise self._failure
+            with self._lock:
+                self._catch_up()
+            if self.health.ready and now > next_look and (self._route or looks):
+                next_look, looks = now + (ROUTE_SECONDS if self._route else 1), max(0, looks - 1)
+                self._check_route()
+            time.sleep(0.5 if self.health.ready else 0.05)
+        self._lock.acquire()
         self.report("the microphone has stopped giving audio", ready=False)
         time.sleep(0.05)  # for that to be sent
 
-    def _deal_with(self, news: tuple[Floats, float] | portaudio.Device | AcornsError | str) -> None:
-        if isinstance(news, tuple):
-            samples, arrived = news
-            sample, age = self._anchor.place(len(samples), arrived)
-            self.health.sample, self._worked = sample + len(samples), True
-            self.publish(Audio(sample, time.time() - (time.monotonic() - arrived) - age, samples))
-            self.report()
-        elif isinstance(news, portaudio.Device):
-            self.health.detail |= {"device": news.name, "rate": str(news.rate)}
-            self._anchor = Anchor(self.health.sample + (RATE if self._worked else 0))
-        elif isinstance(news, str):
-            if (before := self.health.detail.get("route", news)) != news:
-                self.publish(Gap(self.name, f"the sound server has moved the microphone from {before} to {news}"))
-            self.health.detail["route"] = news
-        elif self._worked:
-            self.report(str(news), ready=False)
-        else:
-            raise news
+    def handle(self, envelope: Envelope) -> None:
+        self._speech = envelope.message.state == "started"
+
+    def _catch_up(self) -> None:
+        while self.serve(0):
+            pass
 
     def _record(self) -> None:
-        while True:
-            try:
-                with portaudio.portaudio() as system:
-                    device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
-                    self._blocks.put(device)
-                    for samples in portaudio.record(system, device, self.options.channel):
-                        self._blocks.put((samples, time.monotonic()))
-            except AcornsError as error:
-                self._blocks.put(error)
-            time.sleep(1)
+        try:
+            while True:
+                self._record_until_lost()
+                self._alive = time.monotonic() + STALL_SECONDS
+                time.sleep(1)
+        except Exception as error:
+            self._failure = error
 
-    def _watch_route(self) -> None:
+    def _record_until_lost(self) -> None:
+        try:
+            with portaudio.portaudio() as system:
+                device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
+                self.health.detail |= {"device": device.name, "rate": str(device.rate)}
+                anchor = Anchor(self.health.sample + (RATE if self._worked else 0))
+                # A message costs more than its audio, so a quiet room gets longer blocks.
+                for samples in portaudio.record(system, device, self.options.channel, lambda: 1 if self._speech else 2):
+                    self._alive, self._worked = time.monotonic(), True
+                    sample, age = anchor.place(len(samples), self._alive)
+                    with self._lock:
+                        self.health.sample = sample + len(samples)
+                        self.publish(Audio(sample, time.time() - age, samples))
+                        self.report()
+                        self._catch_up()
+        except AcornsError as error:
+            if not self._worked:
+                raise
+            with self._lock:
+                self.report(str(error), ready=False)
+
+    def _check_route(self) -> None:
         """PulseAudio and PipeWire silently move a stream whose source is unplugged."""
-        failures = 0
-        while shutil.which("pactl") and failures < 3:
-            time.sleep(ROUTE_SECONDS if "route" in self.health.detail else 1)
-            if self.health.ready:
-                route = _pulse_source()
-                failures = 0 if route else failures + ("route" not in self.health.detail)
-                if route and route != self.health.detail.get("route"):
-                    self._blocks.put(route)
+        with suppress(subprocess.SubprocessError, OSError, ValueError, KeyError, StopIteration):
+            streams = _pulse_list("source-outputs")
+            index = next(
+                s["source"] for s in streams if s["properties"].get("application.process.id") == str(os.getpid())
+            )
+            if str(index) != self._route:
+                name = next(source["name"] for source in _pulse_list("sources") if source["index"] == index)
+                with self._lock:
+                    if (before := self.health.detail.get("route", name)) != name:
+                        self.publish(
+                            Gap(self.name, f"the sound server has moved the microphone from {before} to {name}")
+                        )
+                    self._route, self.health.detail["route"] = str(index), name
 
 
-def _pulse_source() -> str | None:
-    def listed(kind: str) -> list[dict[str, dict[str, str]]]:
-        done = subprocess.run(["pactl", "-f", "json", "list", kind], capture_output=True, timeout=2, check=True)
-        return list(json.loads(done.stdout))
-
-    with suppress(subprocess.SubprocessError, OSError, ValueError, KeyError):
-        for stream in listed("source-outputs"):
-            if stream["properties"].get("application.process.id") == str(os.getpid()):
-                return next((str(s["name"]) for s in listed("sources") if s["index"] == stream["source"]), None)
-    return None
+def _pulse_list(kind: str) -> Any:
+    return json.loads(subprocess.run(["pactl", "-f", "json", "list", kind], capture_output=True, timeout=1).stdout)
 
 
 class FileNode(Node):

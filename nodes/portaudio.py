@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -121,8 +121,10 @@ def channel_count(device: Device, channel: int | None) -> int:
     return 1 if channel is None else max(channel, 2)
 
 
-def record(system: Any, device: Device, channel: int | None) -> Iterator[Floats]:
-    """Blocks of mono audio at the agent's rate. A device that stalls makes this hang."""
+def record(
+    system: Any, device: Device, channel: int | None, periods: Callable[[], int] = lambda: 1
+) -> Iterator[Floats]:
+    """Blocks of mono audio at the agent's rate, each of so many periods. A device that stalls makes this hang."""
     channels, frames = channel_count(device, channel), round(device.rate * BLOCK_SECONDS)
     resampler = soxr.ResampleStream(device.rate, RATE, 1) if device.rate != RATE else None
     try:
@@ -135,9 +137,12 @@ def record(system: Any, device: Device, channel: int | None) -> Iterator[Floats]
             frames_per_buffer=frames,
         )
         while True:
-            block = np.frombuffer(stream.read(frames, exception_on_overflow=False), np.float32).reshape(-1, channels)
-            mono = block[:, (channel or 1) - 1] if channel or channels == 1 else block.mean(axis=1)
-            mono = np.nan_to_num(mono).clip(-1, 1)
+            mono = np.frombuffer(stream.read(frames * periods(), exception_on_overflow=False), np.float32)
+            if channels > 1:
+                block = mono.reshape(-1, channels)
+                mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
+            if not np.abs(mono).max() <= 1:
+                mono = np.nan_to_num(mono).clip(-1, 1)
             yield resampler.resample_chunk(mono) if resampler else mono
     except OSError as error:
         raise AcornsError(f"cannot record from {device.name!r}: {error.strerror or error}") from None

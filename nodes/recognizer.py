@@ -12,7 +12,7 @@ from acorns.agent.recognizer import Recognizer
 from acorns.nodes.node import Node, Upstream, following
 from acorns.nodes.options import Options
 from acorns.protocols.codec import Envelope
-from acorns.protocols.messages import Rejected, Sleep
+from acorns.protocols.messages import Sleep
 from acorns.protocols.speech import Activations, Codebook, Labels, Utterance
 from acorns.protocols.steps import HeardStep, Item, Lesson
 
@@ -28,7 +28,6 @@ class RecognizerNode(Node):
         brain = Brain(Path(options.brain))
         self._knowledge = Knowledge(brain, current_lesson(brain))
         self._recognizer = Recognizer(self._knowledge.model)
-        self._codebook: Codebook | None = None
         self._upstream = Upstream()
         self._asked, self._asks = 0.0, 0
         self._rebuild = Sleep()
@@ -41,11 +40,7 @@ class RecognizerNode(Node):
         for item in self._upstream.items(envelope, self):
             if isinstance(item, Lesson):
                 items += [*self._follow(item), item]
-            elif isinstance(item, Codebook | Labels) and not self._fits(item):
-                self.reject(Rejected("labels", envelope.header.source, "they do not fit this brain's codebook"))
-            elif isinstance(item, Codebook):
-                self._use(item)
-            elif isinstance(item, Utterance | Labels):
+            elif isinstance(item, Codebook | Utterance | Labels):
                 items += self._push(item)
             else:
                 items.append(item)
@@ -64,7 +59,7 @@ class RecognizerNode(Node):
             self._asked, self._asks = time.monotonic(), self._asks + 1
             self.publish(self._rebuild)
 
-    def _push(self, message: Utterance | Labels) -> list[Item]:
+    def _push(self, message: Codebook | Utterance | Labels) -> list[Item]:
         items: list[Item] = [message] if isinstance(message, Utterance) else []
         for output in self._recognizer.push(message):
             if isinstance(output, Activations):
@@ -77,25 +72,8 @@ class RecognizerNode(Node):
         if lesson == self._knowledge.lesson:
             return []
         alike = self._knowledge.follow(lesson)
-        if self._recognizer.model is not self._knowledge.model:
-            self._recognizer.model, self._codebook = self._knowledge.model, None
+        self._recognizer.model = self._knowledge.model
         return [*alike]
-
-    def _use(self, codebook: Codebook) -> None:
-        old = self._codebook
-        if old is None or not (
-            np.array_equal(old.centroids, codebook.centroids) and np.array_equal(old.counts, codebook.counts)
-        ):
-            self._codebook = codebook
-            self._recognizer.push(codebook)
-
-    def _fits(self, message: Codebook | Labels) -> bool:
-        """The compiled kernels check no bounds."""
-        shape = self._knowledge.model.codebook.centroids.shape
-        if isinstance(message, Codebook):
-            return bool(message.centroids.shape == shape and message.counts.shape == shape[:2])
-        values = message.values
-        return values.shape == (*message.levels_db.shape, shape[0]) and int(values.max(initial=0)) < shape[1]
 
     def _warm_up(self) -> None:
         """Loads the compiled kernels now, and not in the middle of the first word."""
