@@ -1,7 +1,7 @@
 """Inhibition: overlapping words compete, and so do the values of a slot. The winners are added, then committed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,6 +9,7 @@ from acorns.protocols.speech import RATE, Heard, Utterance, Word, slot_of
 
 BEAM = 24
 MOST_OPEN = 96  # hypotheses; the weakest give way
+WHOLE = -1.4  # log odds from which a word beats one that is a part of it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
 SURE = 2.0  # a slot's value this likely shows that the utterance is one of ours
 
@@ -24,6 +25,7 @@ class Hypothesis:
     coverage: float = 0.0  # counts only against rivals: "iced mocha" explains more than "mocha" does
     due: int = 0  # the frame from which a plain tag may be committed
     companions: frozenset[str] = frozenset()
+    within: Collection[str] = ()  # longer words that it is a part of
     id: int | None = None  # while it is added
 
     def overlaps(self, other: "Hypothesis") -> bool:
@@ -70,27 +72,28 @@ class Competition:
             if old.tag == new.tag and old.overlaps(new):
                 if new.odds <= old.odds:
                     return None
-                old.start, old.end, old.odds, old.coverage, old.due = (
-                    new.start,
-                    new.end,
-                    new.odds,
-                    new.coverage,
-                    new.due,
-                )
+                vars(old).update(vars(new), id=old.id)
                 return old
         self.open.append(new)
         return new
 
     def _word(self, hypothesis: Hypothesis, state: Literal["added", "revoked", "committed"], odds: float) -> Word:
         start, end = ((self._utterance + at * self._frame_samples) / RATE for at in (hypothesis.start, hypothesis.end))
-        return Word(self._utterance, hypothesis.id or 0, hypothesis.tag, start, end, probability(odds), state)
+        # Words are committed from even odds on, which is cautious: most of those just above it are right.
+        confidence = probability(1.2 * odds + 1)
+        return Word(self._utterance, hypothesis.id or 0, hypothesis.tag, start, end, confidence, state)
 
     def _contest(self, in_context: bool) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
         """The winners, and every open hypothesis's log odds once its rivals are taken into account."""
         odds = {h: h.odds + in_context * self._slot_odds.get(slot_of(h.tag), 0.0) for h in self.open}
         final = [hypothesis for hypothesis, _ in self._committed[-8:]]
         barred = {h for h in self.open if any(h.excludes(other) for other in final)}
-        weights = {h: odds[h] + h.coverage * probability(odds[h]) for h in (*self.open,)}
+        weights = {h: odds[h] + h.coverage * probability(odds[h]) for h in self.open}
+        # A word's check has learned to refuse its parts, but a part is rightly heard in the whole.
+        for part in sorted((h for h in self.open if h.within and odds[h] > 0), key=lambda h: h.end - h.start):
+            for whole in self.open:
+                if whole.tag in part.within and whole.overlaps(part):
+                    weights[whole] = weights[part] + whole.odds - WHOLE
         winners = best_set({h: weights[h] for h in self.open if odds[h] > 0 and h not in barred})
         for loser in self.open:
             if loser in barred:
@@ -99,7 +102,7 @@ class Competition:
                 odds[loser] = min(odds[loser], weights[loser] - sum(weights[w] for w in beaten_by), -1e-3)
         for winner in winners:
             against = [odds[h] for h in self.open if h.tag != winner.tag and h.excludes(winner)]
-            odds[winner] = math.log1p(1 / sum(math.exp(max(value, -50)) for value in [-odds[winner], *against]))
+            odds[winner] = max(1e-3, -math.log(sum(math.exp(max(value, -50)) for value in [-odds[winner], *against])))
         return winners, odds
 
     def _announce(self, winners: Sequence[Hypothesis], odds: Mapping[Hypothesis, float]) -> list[Word]:

@@ -15,6 +15,7 @@ LAGS = np.arange(-8, 2) * 3 - 1
 """In frames, from the end of the word: eq. 2.9 looks back over the word, and one lag forward."""
 BEFORE, AFTER = 1 - int(LAGS[0]), 1 + int(LAGS[-1])  # the frames that one activation needs around it
 SLACK = 3  # how far from the peak of the activation the word may end
+NESTED = 0.68  # the similarity from which one word counts as part of another
 CONTEXT = 0.7  # the weight of what surrounds a word that was taught inside sentences
 
 
@@ -91,6 +92,28 @@ def stacked(concepts: Sequence[Concept], width: int) -> tuple[Floats, Floats]:
     for column, concept in enumerate(concepts):
         matrices[..., column] = concept.matrix
     return matrices, np.array([concept.matrix_bias for concept in concepts], np.float32)
+
+
+class Nesting:
+    """Which words lie inside longer ones, as "milk" does in "soy milk"."""
+
+    def __init__(self, tags: Sequence[str], templates: Sequence[Floats]) -> None:
+        self._tags, self._templates = tags, templates
+        self._means = unit(np.array([template.mean(axis=0) for template in templates])) if tags else None
+        self._found: dict[int, dict[str, int]] = {}
+
+    def around(self, index: int) -> dict[str, int]:
+        """The longer words that hold this one, each with the frames for which it goes on afterwards."""
+        if index not in self._found and self._means is not None:
+            short, found = self._templates[index], {}
+            for other in np.argsort(-(self._means @ self._means[index]))[:12].tolist():
+                long = self._templates[other]
+                if len(long) >= len(short) + 4 and len(short) >= 8 and self._tags[other] != self._tags[index]:
+                    similarity, path = align(short, long, 0, len(long))
+                    if similarity > NESTED and len(long) - (path[-1] - path[0] + 1) >= 5:
+                        found[self._tags[other]] = len(long) - 1 - int(path[-1])
+            self._found[index] = found
+        return self._found[index]
 
 
 def to_arrays(concepts: Sequence[Concept]) -> dict[str, NDArray[Any]]:

@@ -1,6 +1,6 @@
 """Finds which stretch of each episode a tag names, from what the tag's episodes have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -13,11 +13,13 @@ from acorns.agent.concept import smoothed, unit
 from acorns.protocols.speech import Floats
 
 Span: TypeAlias = tuple[int, int]
+Group: TypeAlias = tuple["Example", ...]
 
 SEEDS, FOILS, PARTNERS = 20, 32, 6  # episodes compared: with the tag, without it, and with each other
 REACH = 60  # frames from a word's anchor to its ends, at most
 SHORTEST_SENTENCE = 34  # frames: anything briefer is one word or phrase
 LEFT_OVER = 10  # frames: less than this beside a tag's stretch is not another word
+UNRELATED = 0.4  # episodes whose likest syllables are less alike than this share no word
 SPEECH_RANGE_DB = 22
 
 
@@ -30,7 +32,6 @@ class Example:
     tags: frozenset[str]
     replays: Sequence[tuple[float, Floats]] = ()  # each with its speed
     only_denies: frozenset[str] | None = None  # it is known to lack these tags; None: all that it does not have
-    weight: float = 1.0
 
     @cached_property
     def frames(self) -> Floats:
@@ -78,8 +79,15 @@ def _best_in_each(windows: Floats, examples: Sequence[Example]) -> Floats:
     return np.maximum.reduceat(windows @ np.concatenate([example.windows for example in examples]).T, starts, axis=1)
 
 
-def _anchors(having: Sequence[Example], foils: Sequence[Example]) -> dict[Example, int]:
-    """A frame in each episode at the sound that these episodes share and the foils lack."""
+def _anchors(
+    having: Sequence[Example], foils: Sequence[Example], taken: Mapping[Example, list[Span]]
+) -> tuple[dict[Example, int], float]:
+    """A frame in each episode, outside `taken`, at the sound that they share and the foils lack; and how clearly."""
+    barred = {example: np.zeros(len(example.windows), np.float32) for example in having}
+    for example, bar in barred.items():
+        at = np.arange(*example.speech, 2)
+        for start, end in taken.get(example, ()):
+            bar[(at >= start) & (at < end)] = 1
     seeds = having[:SEEDS]
     windows = np.concatenate([seed.windows for seed in seeds])
     owner = np.repeat(np.arange(len(seeds)), [len(seed.windows) for seed in seeds])
@@ -88,6 +96,8 @@ def _anchors(having: Sequence[Example], foils: Sequence[Example]) -> dict[Exampl
     telling = shared.sum(axis=1) / max(1, len(seeds) - 1)
     if foils:
         telling -= _best_in_each(windows, foils).mean(axis=1)
+
+    telling -= np.concatenate([barred[seed] for seed in seeds])
 
     def picks(scores: Floats) -> list[int]:
         return [int(np.where(owner == seed, scores, -np.inf).argmax()) for seed in range(len(seeds))]
@@ -99,9 +109,10 @@ def _anchors(having: Sequence[Example], foils: Sequence[Example]) -> dict[Exampl
     for _ in range(2):
         if foils:
             sound = unit(sound - 0.9 * np.mean([f.windows[(f.windows @ sound).argmax()] for f in foils], axis=0))
-        best = {example: int((example.windows @ sound).argmax()) for example in having}
+        best = {example: int((example.windows @ sound - barred[example]).argmax()) for example in having}
         sound = unit(np.sum([example.windows[at] for example, at in best.items()], axis=0))
-    return {example: example.speech[0] + 2 * at for example, at in best.items()}
+    clarity = float(np.mean([telling[owner == n][best[seed]] for n, seed in enumerate(seeds)]))
+    return {example: example.speech[0] + 2 * at for example, at in best.items()}, clarity
 
 
 def _support(example: Example, anchors: dict[Example, int], random: np.random.Generator) -> Floats:
@@ -160,30 +171,60 @@ def _fills(example: Example, span: Span) -> bool:
     return max(span[0] - example.speech[0], example.speech[1] - span[1]) < LEFT_OVER
 
 
-def locate(examples: Sequence[Example], tags: Sequence[str]) -> list[Sense]:
-    """Where each of `tags` is said. Tags that always come together cannot be told apart, and share a stretch."""
-    random = np.random.default_rng(0)
-    having: dict[str, list[Example]] = {tag: [] for tag in tags}
-    for example in examples:
-        for tag in example.tags & having.keys():
-            having[tag].append(example)
-    groups: dict[tuple[Example, ...], list[str]] = {}
-    for tag in tags:
-        groups.setdefault(tuple(sorted(having[tag], key=lambda example: -example.weight)), []).append(tag)
+def _ways(group: Group) -> list[Group]:
+    """A tag's episodes, split into those that share no sound: a tag may be said in several ways."""
+    if not 1 < len(group) <= SEEDS:
+        return [group]
+    linked = np.stack([_best_in_each(example.windows, group).max(axis=0) for example in group]) > UNRELATED
+    linked = np.linalg.matrix_power(linked | np.eye(len(group), dtype=bool), len(group))
+    return list(dict.fromkeys(tuple(e for e, link in zip(group, row, strict=True) if link) for row in linked))
 
-    spans: dict[tuple[Example, ...], dict[Example, Span]] = {}
-    anchors = {}
-    for group, names in groups.items():
-        lone = all(example.tags <= set(names) for example in group)
-        if lone and (len(group) == 1 or max(e.speech[1] - e.speech[0] for e in group) < SHORTEST_SENTENCE):
-            spans[group] = {example: example.speech for example in group}
-        elif len(group) > 1:
-            foils = [e for e in examples if e.tags and e.denies(names[0])]
-            anchors[group] = _anchors(group, [foils[n] for n in random.permutation(len(foils))[:FOILS]])
-    for _ in range(2):
-        spans.update(zip(anchors, _spans(list(anchors.values()), random), strict=True))
+
+def _in_sentences(foils: dict[Group, list[Example]], random: np.random.Generator) -> dict[Group, dict[Example, Span]]:
+    """Anchor each word and grow it; then let the fainter words look again, where no clearer one lies."""
+    found = {group: _anchors(group, foils[group], {}) for group in foils}
+    anchors = {group: places for group, (places, _) in found.items()}
+    spans = dict(zip(anchors, _spans(list(anchors.values()), random), strict=True))
+    taken: dict[Example, list[Span]] = {}
+    for group in sorted(found, key=lambda group: -found[group][1]):
+        clashes = [any(start <= at < end for start, end in taken.get(e, ())) for e, at in anchors[group].items()]
+        if np.mean(clashes) > 0.3:
+            places, clarity = _anchors(group, foils[group], taken)
+            if clarity > 0.4 * found[group][1]:
+                anchors[group] = places
+                continue
+        for example, span in spans[group].items():
+            taken.setdefault(example, []).append(span)
+    return dict(zip(anchors, _spans(list(anchors.values()), random), strict=True))
+
+
+def locate(examples: Sequence[Example], wanted: Collection[str]) -> list[Sense]:
+    """Where each wanted tag is said. Tags that always come together cannot be told apart, and share a stretch."""
+    random = np.random.default_rng(0)
+    beside = {tag for example in examples if not example.tags.isdisjoint(wanted) for tag in example.tags}
+    having: dict[str, list[Example]] = {tag: [] for tag in sorted(beside)}
+    for example in examples:
+        for tag in example.tags & beside:
+            having[tag].append(example)
+    twins: dict[Group, list[str]] = {}
+    for tag, group_list in having.items():
+        twins.setdefault(tuple(group_list), []).append(tag)
+
+    groups: dict[Group, list[str]] = {}
+    spans: dict[Group, dict[Example, Span]] = {}
+    foils: dict[Group, list[Example]] = {}
+    for whole, names in twins.items():
+        lone = all(example.tags <= set(names) for example in whole)
+        for group in _ways(whole) if lone else [whole]:
+            groups[group] = names
+            if lone and (len(group) == 1 or max(e.speech[1] - e.speech[0] for e in group) < SHORTEST_SENTENCE):
+                spans[group] = {example: example.speech for example in group}
+            elif len(group) > 1:
+                lacking = [e for e in examples if e.tags and e.denies(names[0])]
+                foils[group] = [lacking[n] for n in random.permutation(len(lacking))[:FOILS]]
+    spans |= _in_sentences(foils, random)
     for group in groups.keys() - spans.keys():
-        spans[group] = {group[0]: _unclaimed(group[0], [spans[g][group[0]] for g in anchors if group[0] in g])}
+        spans[group] = {group[0]: _unclaimed(group[0], [spans[g][group[0]] for g in foils if group[0] in spans[g]])}
 
     senses = []
     for group, names in groups.items():
@@ -192,7 +233,7 @@ def locate(examples: Sequence[Example], tags: Sequence[str]) -> list[Sense]:
             spans[group] = {e: e.speech if _fills(e, span) else span for e, span in spans[group].items()}
         senses += [Sense(tag, spans[group], bool(inside)) for tag in names]
     _find_companions(senses)
-    return senses
+    return [sense for sense in senses if sense.tag in wanted]
 
 
 def overlap(first: Span, second: Span) -> float:

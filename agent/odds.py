@@ -21,4 +21,4 @@ def odds_for(preset: Preset, inside: bool) -> Odds:
 
 
 LONE = Odds(0.8, 14, 0.575, -0.5, 2.5)
-INSIDE = Odds(1.0, 2, 0.5)
+INSIDE = Odds(1.0, 6, 0.3)

@@ -1,6 +1,6 @@
 """Fits concepts discriminatively: each word's own stretches against whatever else comes closest to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from acorns.agent.concept import (
     LAGS,
     SLACK,
     Concept,
+    Nesting,
     activations,
     smoothed,
     stacked,
@@ -32,12 +33,12 @@ _PIECE = 70  # frames of background that compete for one impostor
 _BATCH = 32  # concepts fitted together: bounds the memory for their activations
 
 
-def logistic(inputs: Floats, count: int, freedom: float, weights: Floats) -> tuple[Floats, float]:
+def logistic(inputs: Floats, count: int, freedom: float) -> tuple[Floats, float]:
     """L2-penalised logistic regression of the first `count` rows against the others."""
     from scipy.optimize import minimize
 
     signs = np.where(np.arange(len(inputs)) < count, 1, -1).astype(np.float32)
-    weights = (weights * np.where(signs > 0, max(1, LEAST_WEIGHT / count), 1)).astype(np.float32)
+    weights = np.where(signs > 0, max(1, LEAST_WEIGHT / count), 1).astype(np.float32)
     middle = (inputs[:count].mean(axis=0) + inputs[count:].mean(axis=0)) / 2
     centred = inputs - middle
 
@@ -107,8 +108,10 @@ class Corpus:
                 last = max(1, min(round(end / speed), length))
                 yield take, min(round(start / speed), last - 1), last
 
-    def lacking(self, tag: str) -> NDArray[np.bool_]:
-        return np.array([take.example is None or take.example.denies(tag) for take in self.takes])
+    def lacking(self, tag: str, around: Collection[str]) -> NDArray[np.bool_]:
+        """The takes known to hold neither the word nor a longer one that it is part of."""
+        owners = {e for e in self._of if e is None or (e.denies(tag) and e.tags.isdisjoint(around))}
+        return np.array([take.example in owners for take in self.takes])
 
     def peaks(self, activation: Floats, allowed: NDArray[np.bool_], count: int) -> list[tuple[int, int]]:
         """The best frame of each of the `count` most active takes."""
@@ -128,7 +131,6 @@ class _Fit:
         ends = [align(template, corpus.takes[take].frames, end - 3, end + 1)[1][-1] for take, _, end in sayings]
         self._sayings = [(saying[0], int(end)) for saying, end in zip(sayings, ends, strict=True)]
         self._impostors: dict[tuple[int, int], None] = {}
-        self._lacking = corpus.lacking(sense.tag)
 
         length, context = len(template), CONTEXT * sense.inside
         lags = np.where((-length < LAGS) & (LAGS <= 0), 1, context * (-length - 4 < LAGS))  # the span follows the word
@@ -141,14 +143,12 @@ class _Fit:
         companions = frozenset(sense.companions)
         self.concept = Concept(sense.tag, episodes, sense.inside, template, matrix, 0.0, check, 0.0, companions)
 
-    def find_impostors(self, activation: Floats) -> None:
+    def find_impostors(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:
         count = IMPOSTORS + len(self._sayings) // 2
-        self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, self._lacking, count)))
+        self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, lacking, count)))
 
     def _solve(self, inputs: Floats, scale: Floats, freedom: float) -> tuple[Floats, float]:
-        takes = [self._corpus.takes[take] for take, _ in (*self._sayings, *self._impostors)]
-        weights = np.array([take.example.weight if take.example else 1 for take in takes], np.float32)
-        slope, bias = logistic((inputs * scale).reshape(len(inputs), -1), len(self._sayings), freedom, weights)
+        slope, bias = logistic((inputs * scale).reshape(len(inputs), -1), len(self._sayings), freedom)
         return slope.reshape(len(scale), -1) * scale, bias
 
     def fit_matrix(self) -> None:
@@ -169,19 +169,26 @@ class _Fit:
 
 
 def refine(
-    corpus: Corpus, senses: Sequence[Sense], rounds: int = ROUNDS, progress: Progress | None = None
+    corpus: Corpus,
+    senses: Sequence[Sense],
+    others: Sequence[Concept] = (),
+    rounds: int = ROUNDS,
+    checks: bool = True,
+    progress: Progress | None = None,
 ) -> list[Concept]:
-    """A concept for each sense. Each is fitted on its own, so a new word leaves the others as they are."""
-    concepts: list[Concept] = []
-    for first in range(0, len(senses), _BATCH):
-        fits = [_Fit(corpus, sense) for sense in senses[first : first + _BATCH]]
+    """A concept for each sense. Each is fitted on its own, so the `others` stay as they are."""
+    fits = [_Fit(corpus, sense) for sense in senses]
+    known = [*(fit.concept for fit in fits), *others]
+    nesting = Nesting([concept.tag for concept in known], [concept.template for concept in known])
+    for first in range(0, len(fits), _BATCH):
+        batch = fits[first : first + _BATCH]
+        lacking = [corpus.lacking(fit.concept.tag, nesting.around(first + n)) for n, fit in enumerate(batch)]
         for done in range(rounds):
             if progress:
-                progress("refining", first * rounds + done * len(fits), len(senses) * rounds)
-            for fit, activation in zip(fits, corpus.activations([fit.concept for fit in fits]), strict=True):
-                fit.find_impostors(activation)
+                progress("refining", first * rounds + done * len(batch), len(fits) * rounds)
+            for fit, row, allowed in zip(batch, corpus.activations([f.concept for f in batch]), lacking, strict=True):
+                fit.find_impostors(row, allowed)
                 fit.fit_matrix()
-        for fit in fits:
+        for fit in batch if checks else ():
             fit.fit_check()
-        concepts += [fit.concept for fit in fits]
-    return concepts
+    return [fit.concept for fit in fits]

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from acorns.agent.alignment import align
 from acorns.agent.competition import Competition, Hypothesis
-from acorns.agent.concept import AFTER, BEFORE, LAGS, Concept, smoothed, stacked, unit
+from acorns.agent.concept import AFTER, BEFORE, LAGS, Concept, Nesting, smoothed, stacked, unit
 from acorns.agent.odds import Odds, odds_for
 from acorns.agent.preset import Preset
 from acorns.agent.prior import centroids_of
@@ -19,6 +18,7 @@ LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts th
 FAINTEST = -6.5  # activations below this are not worth a check
 SETTLE = 3  # frames without a better match before a word is final
 PAUSE = 9  # frames of quiet on each side of a word said alone
+LONGEST_WAIT = 40  # frames
 COVERAGE = 0.35  # log odds for each frame that a word explains better than chance
 
 
@@ -32,7 +32,7 @@ class Lexicon:
         self.tags = sorted({concept.tag for concept in concepts})
         self._by_tag = np.argsort([concept.tag for concept in concepts], kind="stable")
         self._tag_starts = np.searchsorted(sorted(concept.tag for concept in concepts), self.tags)
-        self._waits: dict[int, int] = {}
+        self.nesting = Nesting([c.tag for c in concepts], [c.template for c in concepts])
 
     def odds(self, concept: Concept) -> Odds:
         return odds_for(self.preset, concept.inside)
@@ -50,20 +50,6 @@ class Lexicon:
                 filled.setdefault(slot, set()).update(concept.episodes)
         count = len(set().union(*filled.values()))
         return {s: float(np.clip(1.5 * np.log((len(e) + 1) / (count - len(e) + 2)), 1, 7)) for s, e in filled.items()}
-
-    @cached_property
-    def _openings(self) -> Floats:
-        return unit(np.stack([concept.template[:8].mean(axis=0) for concept in self.concepts]))
-
-    def wait(self, index: int) -> int:
-        """The frames for which a word must be held, because a longer one begins with it."""
-        if index not in self._waits:
-            short = self.concepts[index].template
-            alike = np.argsort(-(self._openings @ self._openings[index]))[:8]
-            longer = [t for n in alike if len(t := self.concepts[n].template) >= len(short) + 5]
-            rests = [len(t) - len(short) for t in longer if align(short, t, 0, 3 * len(short) // 2)[0] > 0.55]
-            self._waits[index] = min(40, max((rest * 3 // 2 + 2 for rest in rests), default=0))
-        return self._waits[index]
 
 
 class Spotter:
@@ -125,8 +111,10 @@ class Spotter:
         match = concept.match(self._buffer[BEFORE : BEFORE + known], at, odds)
         self._checked[index] = True
         coverage = COVERAGE * (match.end - match.start) * max(0.0, match.similarity - 0.2)
-        due = match.end + SETTLE + (self._lexicon.wait(index) if match.odds + odds.alone > 0 else 0)
-        new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, due, concept.companions)
+        within = self._lexicon.nesting.around(index) if match.odds + odds.alone > -2 else {}
+        # A word that a longer one begins with waits until that one has had time to finish.
+        due = match.end + SETTLE + min(LONGEST_WAIT, 3 * max(within.values(), default=0) // 2)
+        new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, due, concept.companions, within)
         if held := self._competition.propose(new):
             self._maybe_alone.pop(held, None)
             if odds.alone and self._quiet(held, held.start - 2 - 2 * PAUSE, held.start - 2):

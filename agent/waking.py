@@ -89,9 +89,7 @@ def learn(lexicon: Lexicon, fresh: Sequence[Example]) -> Lexicon:
         episodes.get(concept.tag, set()).update(concept.episodes)
     if young := sorted(tag for tag, known in episodes.items() if known <= ids and len(known) < REFITTED):
         others = [concept for concept in lexicon.concepts if concept.tag not in young]
-        related = [e for e in fresh if e.tags & example.tags]
-        senses = [s for s in locate(fresh, sorted({tag for e in related for tag in e.tags})) if s.tag in young]
-        beside = {tag for e in related for tag in e.tags}
+        beside = {tag for e in fresh if e.tags & example.tags for tag in e.tags}
         foils = [*load_prior(lexicon.preset).background, *(c.template for c in others if c.tag not in beside)]
-        lexicon = Lexicon(lexicon.preset, others + refine(Corpus(fresh, foils), senses, rounds=2))
+        lexicon = Lexicon(lexicon.preset, others + refine(Corpus(fresh, foils), locate(fresh, young), others, rounds=2))
     return nudged(lexicon, example)
