@@ -97,8 +97,7 @@ def _refit(brain: Brain, cache: FeatureCache | None, progress: Progress | None) 
     model, report = sleep(
         brain.preset,
         [brain.episode(entry) for entry in entries],
-        # A model that lacks episodes is no fair fallback: keeping it would lose them.
-        previous=None if knowledge.damaged or knowledge.waiting else knowledge.model,
+        previous=None if knowledge.damaged else knowledge.model,
         cache=cache,
         belief=Belief(settings.overrule, settings.fill_in, settings.theta),
         progress=progress,

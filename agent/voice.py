@@ -30,17 +30,14 @@ class Voice:
             self._lesson, self._clips = lesson, {}
         if response.decision == "unknown":
             return _tone(330, 220)
-        unsure = response.decision == "unsure"
-        pieces = [self.clip(word.tag) for word in (response.candidates[:1] if unsure else response.words[:MAX_WORDS])]
-        pieces += [_tone(440, 700)] * unsure
-        return np.concatenate([np.pad(piece, (0, RATE // 10)) for piece in pieces])
+        if response.decision == "unsure":
+            return asking(self.clip(response.candidates[0].tag))
+        return np.concatenate([_spoken(self.clip(word.tag)) for word in response.words[:MAX_WORDS]])
 
     def clip(self, tag: str) -> Floats:
         """The word as it was taught; nothing if no episode has it any more."""
         if tag not in self._clips:
-            samples = self._cut(tag)
-            fade = np.minimum(1, np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1]) / 160)
-            self._clips[tag] = (0.5 * samples * fade / np.abs(samples).max(initial=1e-4)).astype(np.float32)
+            self._clips[tag] = self._cut(tag)
         return self._clips[tag]
 
     def _cut(self, tag: str) -> Floats:
@@ -67,6 +64,17 @@ class Voice:
     @cached_property
     def _ears(self) -> Ears:
         return self._brain.preset.ears()
+
+
+def asking(samples: Floats) -> Floats:
+    """Speech, made a question by a rising tone."""
+    return np.concatenate([_spoken(samples), _tone(440, 700)])
+
+
+def _spoken(samples: Floats) -> Floats:
+    """At a set loudness, without clicks at its ends, and with a pause after it."""
+    fade = np.minimum(1, np.minimum(np.arange(len(samples)), np.arange(len(samples))[::-1]) / 160)
+    return np.pad(0.5 * samples * fade / np.abs(samples).max(initial=1e-4), (0, RATE // 10)).astype(np.float32)
 
 
 def _tone(first_hz: float, last_hz: float) -> Floats:

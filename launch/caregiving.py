@@ -12,7 +12,7 @@ from acorns.launch import link
 from acorns.launch.supervisor import Supervisor, scratch_brain
 from acorns.launch.teaching import refuse_rows
 from acorns.launch.terminal import note, say, say_json
-from acorns.nodes.caregiver import Caregiver, Turn
+from acorns.nodes.caregiver import Caregiver, Scenes, Turn
 from acorns.nodes.options import Options
 from acorns.protocols.client import CHAIN, Client
 from acorns.protocols.errors import AcornsError
@@ -66,7 +66,7 @@ def caregiver(arguments: Namespace) -> None:
     scores = {}
     with _pupil(arguments) as (client, check):
         habits = {name: getattr(arguments, name) for name in ("missing", "wrong", "unnamed", "seed")}
-        teacher = Caregiver(client.address, [row.tags() for row in lesson], check=check, **habits)
+        teacher = Caregiver(client.address, Scenes([row.tags() for row in lesson], **habits), check)
         with teacher.player:
             for phase, rows in (("lesson", lesson), ("test", test)):
                 right = []

@@ -64,6 +64,13 @@ def _add_process(command: argparse.ArgumentParser) -> "argparse._MutuallyExclusi
     return inputs
 
 
+def _add_page(command: argparse.ArgumentParser, optional: bool = True) -> None:
+    if optional:
+        command.add_argument("--ui", action="store_true", help="also serve the page for a browser")
+    command.add_argument("--port", type=_number(0, 65535, int), default=0, help="for the page (default: any free one)")
+    command.add_argument("--no-browser", action="store_true", help="only print the page's address")
+
+
 def build_parser() -> Parser:
     parser = Parser(prog="acorns", description="A live agent that learns spoken words from tagged utterances.")
     parser.add_argument("--version", action="store_true", help="show the version")
@@ -77,7 +84,9 @@ def build_parser() -> Parser:
         common.add_argument(
             "--brain", type=_path, metavar="DIR", help="the brain's folder (default: one for this user)"
         )
-        common.add_argument("--preset", metavar="NAME", help="for a new brain: default, newborn or reports")
+        common.add_argument(
+            "--preset", metavar="NAME", help="for a new brain: default, newborn, reports, nmf, dpngram or hhmm"
+        )
         common.add_argument(
             "--bus", metavar="ADDRESS", help="ipc://FOLDER or tcp://HOST:PORT (default: the brain's own)"
         )
@@ -90,6 +99,8 @@ def build_parser() -> Parser:
 
     command = add("run", "live", "start the live agent")
     _add_process(command).add_argument("--no-capture", action="store_true", help="another module feeds the audio")
+    command.add_argument("--curious", action="store_true", help="ask about unknown words that keep being said")
+    _add_page(command)
 
     command = add("teach", "teaching", "the next utterance means these tags; or learn a lesson of recordings")
     command.add_argument("tags", nargs="*", metavar="TAG", help="a word, slot=value, or - for none of my words")
@@ -97,7 +108,10 @@ def build_parser() -> Parser:
     command.add_argument("--timeout", type=seconds, default=15.0, metavar="SECONDS", help="how long to wait for speech")
 
     command = add("recognize", "listening", "find the known words in recordings", json=True)
-    command.add_argument("files", nargs="+", metavar="FILE")
+    command.add_argument("files", nargs="*", metavar="FILE")
+    command.add_argument(
+        "--plot", nargs="?", const="", metavar="FILE", help="also draw what was heard, as .png, .svg or .pdf"
+    )
 
     command = add("evaluate", "listening", "score a brain on tagged recordings, and list what it confuses", json=True)
     command.add_argument(
@@ -169,6 +183,7 @@ def build_parser() -> Parser:
     command.add_argument("--start", type=seconds, default=0.0, metavar="SECONDS", help="begin this far into it")
     command.add_argument("--learn", action="store_true", help="let its lessons change the brain itself, not a copy")
     command.add_argument("--wait-for", metavar="NAME", help="begin once a client of this name is on the bus")
+    _add_page(command)
 
     command = add("summary", "recordings", "say what a recording holds", json=True)
     command.add_argument("file", type=_path, metavar="FILE")
@@ -188,6 +203,44 @@ def build_parser() -> Parser:
     command.add_argument("--sleep-every", type=_number(1, kind=int), default=25, metavar="TURNS")
     command.add_argument("--test", type=_path, metavar="LESSON", help="say these afterwards, with no scene")
     command.add_argument("--seed", type=count, default=0)
+
+    command = add("discover", "discovering", "find what keeps being said in recordings that have no tags", json=True)
+    command.add_argument("files", nargs="+", metavar="AUDIO", help="audio files, recordings, or folders of them")
+    methods = ("dpngram", "segmental", "ngram", "multigram", "cssr", "cssr-resolution")
+    command.add_argument("--method", default="dpngram", choices=methods)
+    command.add_argument(
+        "--min-count", type=_number(2, kind=int), default=3, metavar="N", help="the fewest sayings of a group"
+    )
+    command.add_argument("--name", nargs=2, action="append", metavar=("GROUP", "TAG"), help="teach a group as this tag")
+    command.add_argument("--page", action="store_true", help="serve a page to listen to the groups and name them")
+    command.add_argument(
+        "--graph", type=_path, metavar="FILE", help="write the automaton of a cssr method for Graphviz"
+    )
+
+    command = add("answer", "discovering", "tell a curious agent what the word that it asked about means")
+    command.add_argument("tags", nargs="*", metavar="TAG", help="its tags; - if it is none of the words")
+    command.add_argument("--question", type=count, metavar="N", help="an earlier question")
+    command.add_argument("--skip", action="store_true", help="drop its audio, and do not ask again")
+
+    command = add("experiment", "experiment", "run a grid of settings on lessons, and write a CSV and an HTML report")
+    command.add_argument("file", type=_path, metavar="FILE.toml")
+    command.add_argument("--data", type=_path, metavar="DIR", help="where its lessons are (default: the file's folder)")
+    command.add_argument("--out", type=_path, metavar="DIR", help="default: FILE-results, in the current folder")
+    where = command.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=_number(1, 1024, int), metavar="N", help="local processes (default: one a core)")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+
+    _add_page(add("ui", "serving", "watch and teach the agent in a browser"), optional=False)
+
+    command = add("wyoming", "serving", "serve wake words and speech-to-text to Home Assistant")
+    command.add_argument(
+        "--uri", default="tcp://127.0.0.1:10400", help="tcp://HOST:PORT or unix://PATH (default: %(default)s)"
+    )
+
+    command = add("ros", "serving", "bridge words, responses, scenes and feedback to ROS 2")
+    command.add_argument("--namespace", default="/acorns", help="of the topics (default: %(default)s)")
+    command.add_argument("--domain", type=_number(0, 232, int), metavar="ID", help="default: ROS_DOMAIN_ID, or 0")
+    command.add_argument("--network", action="store_true", help="reach other machines, not only this one")
 
     command = add("node", "live", "start one node alone")
     command.add_argument("name", choices=NODES)

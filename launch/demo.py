@@ -7,7 +7,7 @@ from acorns.agent.presets import PRESETS, EncoderUnavailable
 from acorns.launch import link
 from acorns.launch.caregiving import private_agent
 from acorns.launch.terminal import progress_bar, say, warn
-from acorns.nodes.caregiver import Caregiver, Turn
+from acorns.nodes.caregiver import Caregiver, Scenes, Turn
 from acorns.protocols.lessons import Row, read_lesson
 
 LESSON = Path(__file__).with_name("demo_lesson")
@@ -26,7 +26,7 @@ def demo(arguments: Namespace) -> None:
     lesson, test = read_lesson(LESSON / "teach.csv"), read_lesson(LESSON / "test.csv")
     say(f"Starting a new agent that knows no words (preset {preset}). The voices are synthetic, and nothing is played.")
     with private_agent(preset) as (client, check):
-        caregiver = Caregiver(client.address, [row.tags() for row in lesson], check=check)
+        caregiver = Caregiver(client.address, Scenes([row.tags() for row in lesson]), check)
         with caregiver.player:
             say()
             say("It hears whole sentences, and sees only tags: never the text, nor where the words are.")

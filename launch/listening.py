@@ -18,9 +18,12 @@ from acorns.protocols.speech import NOTHING, RATE, Floats, slot_of
 
 if TYPE_CHECKING:
     from acorns.agent.pipeline import Recognition
+    from acorns.launch.plotting import Plotter
 
 
-def _listener(arguments: Namespace, progress: Progress) -> Callable[[Path], "Recognition"]:
+def _listener(
+    arguments: Namespace, progress: Progress, plotter: "Plotter | None" = None
+) -> Callable[[Path], "Recognition"]:
     """Hears each file as the live agent would if it had just started."""
     with link.open_brain(arguments) as brain:
         from acorns.agent.brain_model import load_model
@@ -38,7 +41,7 @@ def _listener(arguments: Namespace, progress: Progress) -> Callable[[Path], "Rec
             yield block
 
     def listen(path: Path) -> "Recognition":
-        heard = recognize(model, ears, blocks(path))
+        heard = (plotter.hear if plotter else recognize)(model, ears, blocks(path))
         heard.words[:] = attended(heard.words, settings)
         return heard
 
@@ -46,13 +49,21 @@ def _listener(arguments: Namespace, progress: Progress) -> Callable[[Path], "Rec
 
 
 def recognize(arguments: Namespace) -> int:
-    failed = False
+    failed, plotter = False, None
+    if arguments.plot is not None:
+        from acorns.launch.plotting import Plotter
+
+        plotter = Plotter(arguments)  # it may add to the files: `recognize --plot some.wav` names a recording
+    if not arguments.files:
+        raise AcornsError("give at least one recording")
     with progress_bar() as progress:
-        listen = _listener(arguments, progress)
+        listen = _listener(arguments, progress, plotter)
         for done, name in enumerate(arguments.files):
             progress("listening", done, len(arguments.files))
             try:
                 heard = listen(Path(name))
+                if plotter:
+                    plotter.save(Path(name), heard.words)
             except AcornsError as error:
                 failed = True
                 warn(str(error))

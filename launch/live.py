@@ -15,7 +15,7 @@ from acorns.nodes.options import Options
 from acorns.protocols.address import default_keys, is_served
 from acorns.protocols.client import CHAIN
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Gap, Level, Response, Slept
+from acorns.protocols.messages import Gap, Level, Question, Response, Slept
 
 METER_CELLS, METER_FLOOR_DB = 30, -70
 
@@ -70,7 +70,13 @@ def run(arguments: Namespace) -> None:
     with locked(folder, preset):
         pass
     nodes = ["capture"] * (not arguments.no_capture) + [*CHAIN] + ["voice"] * (options.speaker is not None)
-    with suppress(KeyboardInterrupt), _meter() as meter, Supervisor(options, nodes, note) as supervisor:
+    nodes += ["curious"] * arguments.curious
+    with (
+        suppress(KeyboardInterrupt),
+        link.page(arguments, options),
+        _meter() as meter,
+        Supervisor(options, nodes, note) as supervisor,
+    ):
         _watch(supervisor, meter)
 
 
@@ -79,7 +85,7 @@ def _watch(supervisor: Supervisor, meter: Callable[[Level | None, str], None] | 
 
     options, shown, level = supervisor.options, None, None
     client = Client(options.brain, keys=options.keys, name="terminal")
-    topics = ["response", "slept", *(["level"] if meter else [])]
+    topics = ["response", "question", "slept", *(["level"] if meter else [])]
     with client.listen(*topics, origins=("live", "lesson", "replay"), max_age=None) as messages:
         while (message := messages.get(0.05 if shown is None else 0.5)) or not supervisor.finished.is_set():
             problem = supervisor.problem
@@ -91,6 +97,9 @@ def _watch(supervisor: Supervisor, meter: Callable[[Level | None, str], None] | 
                 level = message
             elif isinstance(message, Response):
                 say(f"{message.start:8.1f} s  {'(a lesson)' if message.origin == 'lesson' else describe(message)}")
+            elif isinstance(message, Question):
+                times, how = ", ".join(f"{start:.1f}" for start in message.starts), f"--question {message.number}"
+                say(f"What is it that I heard at {times} s? Tell me with `acorns answer TAG {how}`.")
             elif isinstance(message, Slept):
                 note(f"Slept: generation {message.generation}.")
             elif isinstance(message, Gap) and "restarted" in message.reason:

@@ -84,7 +84,7 @@ def _play(arguments: Namespace, options: Options, first: Audio, rest: Iterable[A
         else:
             say(f"{envelope.message.start:8.1f} s  {describe(envelope.message)}")
 
-    with Supervisor(options, CHAIN, note) as supervisor:
+    with link.page(arguments, options, wait=True), Supervisor(options, CHAIN, note) as supervisor:
         if not arguments.json:
             note(f"Replaying on the bus {arguments.bus or supervisor.address.url}")
         supervisor.wait_ready()

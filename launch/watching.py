@@ -15,7 +15,7 @@ from acorns.protocols.codec import Envelope, Malformed, jsonable
 from acorns.protocols.messages import Health
 from acorns.protocols.speech import RATE
 
-ORDER = ("capture", "frontend", "quantizer", "recognizer", "dialogue", "voice")
+ORDER = ("capture", "frontend", "quantizer", "recognizer", "dialogue", "voice", "curious")
 
 
 def status(arguments: Namespace) -> int:

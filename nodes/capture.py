@@ -26,6 +26,7 @@ STALL_SECONDS = 3.0
 LOST_SECONDS = 0.25
 DRIFT = 0.001  # a sound card's clock may differ from the computer's by this much
 ROUTE_SECONDS = 5.0
+QUIET_PERIODS = 8
 
 
 class Anchor:
@@ -88,6 +89,9 @@ class MicrophoneNode(Node):
     def handle(self, envelope: Envelope) -> None:
         self._speech = envelope.message.state == "started"
 
+    def _patience(self) -> int:
+        return 1 if self._speech else 2 if self.bus.wanted("level") else QUIET_PERIODS
+
     def _catch_up(self) -> None:
         while self.serve(0):
             pass
@@ -107,8 +111,7 @@ class MicrophoneNode(Node):
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
                 self.health.detail |= {"device": device.name, "rate": str(device.rate)}
                 anchor = Anchor(self.health.sample + (RATE if self._worked else 0))
-                # A message costs more than its audio, so a quiet room gets longer blocks.
-                for samples in portaudio.record(system, device, self.options.channel, lambda: 1 if self._speech else 2):
+                for samples in portaudio.record(system, device, self.options.channel, self._patience):
                     self._alive, self._worked = time.monotonic(), True
                     sample, age = anchor.place(len(samples), self._alive)
                     with self._lock:

@@ -34,34 +34,47 @@ class Turn:
         return sorted(self.heard) == sorted(set(self.truth) - {NOTHING})
 
 
-class Caregiver:
-    """Of its scenes, the share `missing` is empty, and the share `wrong` belongs to another utterance of the lesson.
+class Scenes:
+    """What a caregiver shows. The share `missing` is empty, and the share `wrong` belongs to another utterance.
 
     Each scene also holds `unnamed` things that the utterance does not mention.
     """
 
     def __init__(
         self,
-        address: Address,
         meanings: Sequence[list[str]],
         *,
         missing: float = 0.0,
         wrong: float = 0.0,
         unnamed: int = 0,
         seed: int = 0,
-        check: Callable[[], None] | None = None,
     ) -> None:
         self._meanings = [meaning for meaning in meanings if meaning]
         self._tags = sorted({tag for meaning in meanings for tag in meaning} - {NOTHING})
         self._missing, self._wrong, self._unnamed = missing, wrong, unnamed
-        self._random, self._noise = random.Random(seed), np.random.default_rng(seed)
+        self._random = random.Random(seed)
+
+    def show(self, truth: list[str]) -> tuple[Literal["right", "missing", "wrong"], list[str]]:
+        draw = self._random.random()
+        others = [meaning for meaning in self._meanings if set(meaning) != set(truth)]
+        if draw < self._missing or not truth:
+            return "missing", []
+        wrong = bool(others) and draw < self._missing + self._wrong
+        named = self._random.choice(others) if wrong else truth
+        rest = [tag for tag in self._tags if tag not in named]
+        return "wrong" if wrong else "right", named + self._random.sample(rest, min(self._unnamed, len(rest)))
+
+
+class Caregiver:
+    def __init__(self, address: Address, scenes: Scenes, check: Callable[[], None] | None = None) -> None:
+        self._scenes, self._noise = scenes, np.random.default_rng(0)
         self._responses: list[Response] = []
         self.player = Player(address, "lesson", ["response"], self._hear, check, "caregiver")
 
     def turn(self, samples: Floats, truth: list[str], show: bool = True) -> Turn:
         """Says an utterance and waits for the reply. Without `show` it is only a test."""
         player, self._responses = self.player, []
-        scene, shown = self._scene(truth) if show else ("missing", [])
+        scene, shown = self._scenes.show(truth) if show else ("missing", [])
         frames = samples[: len(samples) // 160 * 160].reshape(-1, 160)
         floor = float(np.percentile(frames.std(axis=1), 5)) if len(frames) else 0.0
         before, after = (floor * self._noise.standard_normal((2, int(PAUSE_SECONDS * RATE)))).astype(np.float32)
@@ -76,16 +89,6 @@ class Caregiver:
     def finish(self) -> None:
         """Ends the stream, upon which the agent stores the last lessons."""
         self.player.settle(end=True)
-
-    def _scene(self, truth: list[str]) -> tuple[Literal["right", "missing", "wrong"], list[str]]:
-        draw = self._random.random()
-        others = [meaning for meaning in self._meanings if set(meaning) != set(truth)]
-        if draw < self._missing or not truth:
-            return "missing", []
-        wrong = bool(others) and draw < self._missing + self._wrong
-        named = self._random.choice(others) if wrong else truth
-        rest = [tag for tag in self._tags if tag not in named]
-        return "wrong" if wrong else "right", named + self._random.sample(rest, min(self._unnamed, len(rest)))
 
     def _hear(self, envelope: Envelope) -> None:
         self._responses.append(envelope.message)

@@ -20,7 +20,7 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
 from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep
 from acorns.protocols.speech import RATE, Word
-from acorns.protocols.steps import DIALOGUE_STATE, Alike, Input, Lesson, Part, Step, Synced
+from acorns.protocols.steps import DIALOGUE_STATE, FRONTEND_STATE, Alike, Input, Lesson, Part, Step, Synced
 
 KEPT_REPLIES = 200
 
@@ -177,8 +177,9 @@ class DialogueNode(Node):
 
     def _checkpoint(self, parts: list[Part]) -> None:
         """Adds the brain and the dialogue's state to the other nodes' states, and publishes them all."""
-        self._wake(kill=True)  # a replay could not repeat a sleep that began before its checkpoint
         files = {part.name: part.data for part in parts}
+        if FRONTEND_STATE in files:
+            self._wake(kill=True)  # a replay could not repeat a sleep that began before its checkpoint
         files |= {DIALOGUE_STATE: pack(self._dialogue.state), DATABASE: self._brain.serialize()}
         files |= {f"{GENERATIONS}/{path.name}": path.read_bytes() for path in Generations(self._brain).files().values()}
         size = MAX_MESSAGE_BYTES // 2

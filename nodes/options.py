@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from acorns.protocols.address import Address
 
-NODES = ("proxy", "capture", "frontend", "quantizer", "recognizer", "dialogue", "voice")
+NODES = ("proxy", "capture", "frontend", "quantizer", "recognizer", "dialogue", "voice", "curious")
 REFUSED = 78
 """The exit code of a process that has told, on its standard output, why it cannot work. A restart would not help."""
 

@@ -122,9 +122,12 @@ def channel_count(device: Device, channel: int | None) -> int:
 
 
 def record(
-    system: Any, device: Device, channel: int | None, periods: Callable[[], int] = lambda: 1
+    system: Any, device: Device, channel: int | None, patience: Callable[[], int] = lambda: 1
 ) -> Iterator[Floats]:
-    """Blocks of mono audio at the agent's rate, each of so many periods. A device that stalls makes this hang."""
+    """Blocks of mono audio at the agent's rate. A device that stalls makes this hang.
+
+    A message costs more than its audio, so up to `patience` periods are joined while nothing rises above the noise.
+    """
     channels, frames = channel_count(device, channel), round(device.rate * BLOCK_SECONDS)
     resampler = soxr.ResampleStream(device.rate, RATE, 1) if device.rate != RATE else None
     try:
@@ -136,8 +139,15 @@ def record(
             input_device_index=device.index,
             frames_per_buffer=frames,
         )
+        held, floor = b"", float("inf")
         while True:
-            mono = np.frombuffer(stream.read(frames * periods(), exception_on_overflow=False), np.float32)
+            data = stream.read(frames, exception_on_overflow=False)
+            period, held = np.frombuffer(data, np.float32), held + data
+            energy = float(period @ period)
+            floor = min(1.05 * floor + 1e-9, energy)
+            if energy <= 3 * floor and len(held) < patience() * len(data):
+                continue
+            mono, held = np.frombuffer(held, np.float32), b""
             if channels > 1:
                 block = mono.reshape(-1, channels)
                 mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)

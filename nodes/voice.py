@@ -1,10 +1,10 @@
-"""The voice node. Hears `response` and answers aloud; emits `mute` first, so that the agent never hears itself."""
+"""The voice node. Hears `response` and `question`, and speaks; emits `mute` first, so the agent never hears itself."""
 
 import time
 from pathlib import Path
 
 from acorns.agent.brain import Brain
-from acorns.agent.voice import Voice
+from acorns.agent.voice import Voice, asking
 from acorns.nodes import portaudio
 from acorns.nodes.node import Node
 from acorns.nodes.options import Options
@@ -12,7 +12,7 @@ from acorns.protocols.client import Client
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MUTE_SECONDS
-from acorns.protocols.messages import Response
+from acorns.protocols.messages import Question, Response
 from acorns.protocols.speech import RATE
 
 TOO_LATE_SECONDS = 3.0
@@ -21,7 +21,7 @@ SPARE_SECONDS = 5.0  # the ears open by themselves after this much longer, shoul
 
 class VoiceNode(Node):
     name = "voice"
-    topics = ("response",)
+    topics = ("response", "question")
 
     def __init__(self, options: Options) -> None:
         self._voice = Voice(Brain(Path(options.brain)))
@@ -30,11 +30,13 @@ class VoiceNode(Node):
         super().__init__(options)
 
     def handle(self, envelope: Envelope) -> None:
-        response: Response = envelope.message
-        if response.origin != "live" or not response.attending or time.time() - envelope.header.unix > TOO_LATE_SECONDS:
+        message: Response | Question = envelope.message
+        unwanted = isinstance(message, Response) and (message.origin != "live" or not message.attending)
+        if unwanted or time.time() - envelope.header.unix > TOO_LATE_SECONDS:
             return
         try:
-            samples = self._voice.answer(response)[: int((MAX_MUTE_SECONDS - SPARE_SECONDS) * RATE)]
+            said = self._voice.answer(message) if isinstance(message, Response) else asking(message.samples)
+            samples = said[: int((MAX_MUTE_SECONDS - SPARE_SECONDS) * RATE)]
             with portaudio.portaudio() as system:
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.speaker, output=True)
                 self._client.mute(len(samples) / RATE + SPARE_SECONDS)

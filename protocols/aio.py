@@ -80,6 +80,9 @@ class AsyncClient:
     ) -> Reply:
         return await self.request(m.Feedback(verdict, list(tags), utterance))
 
+    async def answer(self, *tags: str, question: int | None = None) -> Reply:
+        return await self.request(m.Answer(list(tags), question))
+
     async def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> Reply:
         return await self.request(m.Forget(tag, episode, last))
 

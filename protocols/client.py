@@ -165,6 +165,10 @@ class Client:
         """Says whether a response was right, or gives its right tags. It is about the last utterance by default."""
         return self.request(m.Feedback(verdict, list(tags), utterance))
 
+    def answer(self, *tags: str, question: int | None = None) -> Reply:
+        """Tells a curious agent what the word that it asked about means."""
+        return self.request(m.Answer(list(tags), question))
+
     def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> Reply:
         return self.request(m.Forget(tag, episode, last))
 

@@ -117,12 +117,12 @@ def write_lesson(folder: Path, examples: Iterable[tuple[int, Example]]) -> int:
             certainties = "" if certain else " ".join(map(repr, example.tags.values()))
             tags, wrong = " ".join(example.tags), " ".join(example.wrong)
             cells = (name, tags, example.speaker, example.kind, example.source, certainties, wrong)
-            writer.writerow(map(_inert, cells))
+            writer.writerow(map(inert, cells))
             count += 1
     return count
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """A leading space keeps a spreadsheet from running a cell as a formula, and is dropped on reading."""
     return f" {cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 

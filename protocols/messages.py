@@ -155,6 +155,29 @@ class Feedback(Request):
 
 
 @dataclass(slots=True)
+class Question:
+    """What is this? The agent has heard it several times, and it is none of its words."""
+
+    number: int
+    starts: list[float]  # when it was said, in seconds of stream
+    samples: Floats  # its most typical saying
+
+    def __post_init__(self) -> None:
+        check_samples(self.samples, MAX_UTTERANCE_SECONDS)
+
+
+@dataclass(slots=True)
+class Answer(Request):
+    """What a question's word means. With no tags, its audio is dropped and it is not asked about again."""
+
+    tags: list[str] = field(default_factory=list)
+    question: int | None = None  # the last one, unless this is given
+
+    def __post_init__(self) -> None:
+        self.tags = clean_meaning(self.tags)
+
+
+@dataclass(slots=True)
 class Forget(Request):
     """Erase a tag, an episode, or the last episode that someone taught."""
 

@@ -26,7 +26,7 @@ ROOT = Path(__file__).parents[2]
 SPEECH = Path(__file__).with_name("speech")
 KNOWN = ["banana", "telephone", "window"]
 ACORNS = [sys.executable, "-P", "-m", "acorns.launch"]
-PATIENCE = int(os.environ.get("ACORNS_TEST_PATIENCE", 120))  # generous, for a loaded machine: no test measures time
+PATIENCE = 120  # generous, for a loaded machine: no test measures time
 
 
 def need(condition, what):

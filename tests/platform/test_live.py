@@ -64,7 +64,7 @@ def test_a_word_taught_live_is_heard_at_once_and_after_a_restart(tmp_path):
         assert agent.say("banana-3") == ["banana"]
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["default", "newborn", "reports"])
 def test_the_live_processes_and_recognize_commit_the_same_words(preset, tmp_path):
     try:
         PRESETS[preset].ears()
