@@ -8,20 +8,39 @@ python benchmarks/faults.py endurance [--hours 8] [--preset NAME]
 import argparse
 import json
 import os
+import shutil
 import signal
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import psutil
 
+from acorns.agent.brain import Brain
+from acorns.agent.brain_derived import Generations
+from acorns.protocols.audio import write_audio
 from acorns.protocols.client import Client
 from acorns.protocols.speech import RATE, Utterance
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
-from harness import ACORNS, KNOWN, Agent, Background, acorns, clip, first, lesson_csv, pause, talk, until, wav
+from harness import (
+    ACORNS,
+    KNOWN,
+    Agent,
+    Background,
+    acorns,
+    clip,
+    first,
+    lesson_csv,
+    pause,
+    recognized,
+    talk,
+    until,
+    wav,
+)
 from kills import kill_while_teaching
 
 
@@ -44,15 +63,22 @@ def recovery(brain, _):
 
 
 def kills(brain, arguments):
-    acknowledged, lost = kill_while_teaching(brain, arguments.kills, seed=1)
-    acorns("sleep", "--brain", brain)
-    yield {"kills": arguments.kills, "acknowledged": len(acknowledged), "lost": len(lost)}
+    """Ten kills on each copy of the brain, which must then sleep and still know its first words."""
+    totals = Counter()
+    for seed, done in enumerate(range(0, arguments.kills, 10)):
+        copy, count = Path(shutil.copytree(brain, brain.with_name("copy"))), min(10, arguments.kills - done)
+        acknowledged, lost = kill_while_teaching(copy, count, seed, longest=4)
+        with Brain(copy) as opened:
+            totals["sleeps_finished"] += Generations(opened).latest - 1
+        acorns("sleep", "--brain", copy)
+        totals.update(kills=count, acknowledged=len(acknowledged), lost=len(lost))
+        totals["brains_that_forgot"] += recognized(copy, "banana-3") != ["banana"]
+        shutil.rmtree(copy)
+        yield dict(totals)
 
 
 def endurance(brain, arguments):
     """Replays hours of words, known and not, flat out, and reports on each eighth of them."""
-    from acorns.protocols.audio import write_audio
-
     minute = talk(*[f"{word}-{take}" for word in [*KNOWN, "kitchen", "umbrella"] for take in range(4)])
     file, total = brain.with_name("long.wav"), arguments.hours * 3600 * RATE
     write_audio(file, (minute for _ in range(int(total // len(minute)) + 2)), codec="pcm_s16le")

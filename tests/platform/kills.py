@@ -18,17 +18,19 @@ from acorns.protocols.messages import Example, Examples, Sleep, Teach
 from harness import Agent, clip, is_gone, pause, talk, until
 
 
-def kill_while_teaching(brain, kills, seed):
+def kill_while_teaching(brain, kills, seed, longest=2.5):
     """Returns the lessons that were acknowledged, and those of them that the brain then lacked."""
     chance, acknowledged, lost = random.Random(seed), {}, []
     for round in range(kills):
         with Agent(brain) as agent:
             agent.play(pause(0.1))
             dead, taught = threading.Event(), threading.Event()
-            teacher = threading.Thread(target=_teach, args=(agent, random.Random(round), acknowledged, taught, dead))
+            teacher = threading.Thread(
+                target=_teach, args=(agent, random.Random(chance.random()), acknowledged, taught, dead)
+            )
             teacher.start()
             taught.wait(120 if round == 0 else 0)
-            time.sleep(chance.uniform(0, 2.5))
+            time.sleep(chance.uniform(0, longest))
             family = agent.family()
             for process in family:
                 with suppress(psutil.NoSuchProcess):
