@@ -81,8 +81,8 @@ class Generations:
 class FeatureFiles:
     """A feature cache on the disk, with a folder for each episode."""
 
-    def __init__(self, brain: Brain) -> None:
-        self.folder = brain.folder / CACHE
+    def __init__(self, brain: Brain, writable: bool = True) -> None:
+        self.folder, self._writable = brain.folder / CACHE, writable
 
     def get(self, episode: int, key: str) -> Floats | None:
         try:
@@ -92,6 +92,8 @@ class FeatureFiles:
         return features
 
     def put(self, episode: int, key: str, features: Floats) -> None:
+        if not self._writable:
+            return
         path = self._path(episode, key)
         with suppress(OSError, AcornsError):  # without room for the cache, the next sleep is merely slower
             self.folder.mkdir(mode=0o700, exist_ok=True)

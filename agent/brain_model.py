@@ -73,7 +73,7 @@ def load_model(brain: Brain, progress: Progress | None = None) -> Model:
     """All that the brain has been taught, without writing to it. What its files lack is refitted in memory."""
     knowledge = Knowledge(brain, current_lesson(brain))
     if knowledge.damaged or knowledge.waiting:
-        return _refit(brain, None, progress)[0]
+        return _refit(brain, FeatureFiles(brain, writable=False), progress)[0]
     return knowledge.model
 
 
@@ -88,7 +88,7 @@ def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
     return slept
 
 
-def _refit(brain: Brain, cache: FeatureCache | None, progress: Progress | None) -> tuple[Model, SleepReport, Lesson]:
+def _refit(brain: Brain, cache: FeatureCache, progress: Progress | None) -> tuple[Model, SleepReport, Lesson]:
     from acorns.agent.sleep import sleep
 
     with brain.reading():

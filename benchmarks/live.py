@@ -12,6 +12,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,23 @@ def delays(agent, pulse, clips):
     return {"median_and_p99_ms": result, "words": len(found["added"]), "revoked_of_added": [revoked, len(added)]}
 
 
+@contextmanager
+def always_asleep(agent):
+    done = threading.Event()
+
+    def sleep():
+        while not done.is_set():
+            agent.client.sleep()
+
+    sleeper = threading.Thread(target=sleep)
+    sleeper.start()
+    try:
+        yield
+    finally:
+        done.set()
+        sleeper.join()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
@@ -107,6 +125,8 @@ def main():
                 print(json.dumps({"quiet": cost(agent, pulse, pause(arguments.seconds))}))
                 print(json.dumps({"talk": cost(agent, pulse, talk[:count])}))
                 print(json.dumps({"delay": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
+                with always_asleep(agent):
+                    print(json.dumps({"delay_asleep": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
         finally:
             pulse.stop()
 

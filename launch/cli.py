@@ -273,6 +273,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     limit_threads()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         module = importlib.import_module(f"acorns.launch.{arguments.module}")
         return getattr(module, arguments.function)(arguments) or 0

@@ -176,11 +176,12 @@ class Supervisor:
 
     def _restart(self, child: Child) -> None:
         last_words, code = child.reap(), child.process.returncode
-        if code == REFUSED:
-            raise AcornsError(last_words)
+        if code == REFUSED and (child.health is None or child.name == "capture"):
+            raise AcornsError(last_words)  # it could not even start, or its input is no good
         if code == 0 and child.name == "capture" and self.options.source:
             return self.finished.set()
         how = f"the {child.name} {f'was killed by signal {-code}' if code < 0 else f'ended with code {code}'}"
+        how += f" ({last_words[:300]})" if last_words else ""
         child.deaths.append(time.monotonic())
         if self.options.replay:
             raise AcornsError(f"{how}, so the replay would not be true")

@@ -12,9 +12,11 @@ from acorns.nodes.options import Options
 from acorns.protocols.address import Address
 from acorns.protocols.bus import Bus
 from acorns.protocols.codec import Envelope, Malformed
+from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Gap, Health, Ping, Rejected
 from acorns.protocols.speech import Utterance
 from acorns.protocols.steps import Cue, Event, Input, Item, Step
+from acorns.protocols.topics import TOPIC_OF
 
 COMPLAINTS_PER_SECOND = 10
 
@@ -81,7 +83,10 @@ class Node:
     def accept(self, message: Input, sender: str) -> None:
         """Takes a live input, and tells any recorder where in the stream it came."""
         now = time.time()
-        self.bus.offer(Event(self.name, self.health.sample, now, sender, message), self.health.sample)
+        try:
+            self.bus.offer(Event(self.name, self.health.sample, now, sender, message), self.health.sample)
+        except AcornsError as error:  # it only just fitted in a message by itself
+            return self.reject(Rejected(TOPIC_OF[type(message)], sender, str(error), getattr(message, "id", "")))
         self.take(message, sender, now)
 
     def publish(self, *messages: object) -> None:

@@ -18,7 +18,10 @@ FORMATS = "wav,w64,flac,ogg,mp3,aac,aiff,au,caf,matroska,webm,mov,amr,asf,wv,nis
 def read_blocks(path: Path) -> Iterator[Floats]:
     """The file's audio, a second or so at a time, whatever its length, format, rate and channels."""
     try:
-        with path.open("rb") as file, av.open(file, "r", options={"format_whitelist": FORMATS}) as container:
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container,
+        ):
             if not container.streams.audio:
                 raise AcornsError(f"{path} holds no audio")
             stream = container.streams.audio[0]

@@ -79,7 +79,7 @@ def decode(frames: Sequence[bytes]) -> Envelope:
 
 
 def pack(value: object) -> bytes:
-    packed: bytes = msgpack.packb(value, default=_packable)
+    packed: bytes = msgpack.packb(value, default=_packable, unicode_errors="replace")  # paths need not be text
     return packed
 
 

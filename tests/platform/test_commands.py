@@ -10,8 +10,24 @@ import numpy as np
 import pytest
 
 from acorns.agent.brain import Brain, locked
+from acorns.agent.voice import Voice
+from acorns.protocols.speech import RATE
 
-from harness import KNOWN, SPEECH, acorns, clip, contents, json_lines, lesson_csv, pause, recognized, refusal, talk, wav
+from harness import (
+    KNOWN,
+    ROOT,
+    SPEECH,
+    acorns,
+    clip,
+    contents,
+    json_lines,
+    lesson_csv,
+    pause,
+    recognized,
+    refusal,
+    talk,
+    wav,
+)
 
 
 def episodes(brain):
@@ -179,3 +195,12 @@ def test_settings_are_remembered_and_apply_to_recognize(brain):
 def test_silence_and_an_empty_file_give_no_words(brain, tmp_path):
     files = [wav(tmp_path / f"{length}.wav", np.zeros(length, np.float32)) for length in (0, 10, 48000)]
     assert [answer["words"] for answer in json_lines("recognize", *files)] == [[], [], []]
+
+
+def test_the_voice_cuts_a_word_out_of_the_sentence_that_taught_it(tmp_path):
+    acorns("teach", "--from", ROOT / "launch" / "demo_lesson" / "teach.csv", "--preset", "newborn")
+    with Brain(tmp_path / "brain") as brain:
+        word = Voice(brain).clip("thing=basket")
+        sentences = [brain.audio(entry.id) for entry in brain.entries() if "thing=basket" in entry.tags]
+    (sentence,) = (audio for audio in sentences if word.tobytes() in audio.tobytes())
+    assert 0.2 * RATE < len(word) < 0.6 * len(sentence)

@@ -62,6 +62,17 @@ def test_every_format_gives_the_same_tone_whatever_its_name(tmp_path, format, co
     assert 2 * np.abs(np.fft.rfft(middle)).argmax() == 440
 
 
+@pytest.mark.parametrize("channels", [1, 3, 9, 32])
+def test_a_plain_wav_of_any_channel_count_with_a_title_in_latin_1(tmp_path, channels):
+    path = tmp_path / "array.wav"
+    with wave.open(str(path), "w") as file:
+        file.setparams((channels, 2, RATE, 0, "NONE", ""))
+        file.writeframes(np.tile(np.arange(channels, dtype="<i2") * 512, 1000).tobytes())
+    data, title = path.read_bytes(), b"LIST\x12\0\0\0INFOINAM\x06\0\0\0caf\xe9!\0"
+    path.write_bytes(b"RIFF" + (len(data) + len(title) - 8).to_bytes(4, "little") + data[8:36] + title + data[36:])
+    assert read_audio(path, 30) == pytest.approx(np.full(1000, (channels - 1) / 128))
+
+
 def test_a_long_file_streams_in_constant_memory(tmp_path):
     with wave.open(str(tmp_path / "long.wav"), "w") as file:
         file.setparams((1, 1, 8000, 0, "NONE", ""))
