@@ -1,6 +1,7 @@
 """DP-ngrams (D2.2 2.2.1): the stretches that two sequences share, wherever they begin and end in either."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from acorns.protocols.speech import Floats
 SUBSTITUTION, GAP = 1.1, -1.1  # s(a, b), and s(a, Ø) = s(Ø, b)
 SEED, DIAGONAL, DOWN, ALONG = 0, 1, 2, 3  # the pointers of eq. 2.3
 _TINY = 1e-30  # stands for a quality of zero, whose logarithm is not finite
+
+Scores: TypeAlias = tuple[Floats, NDArray[np.int8], NDArray[np.int32]]
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,12 @@ class Alignment:
 
 
 @kernel
-def _recur(seeds: Floats, matches: Floats, gaps: Floats) -> tuple[Floats, NDArray[np.int8], NDArray[np.int32]]:
+def _recur(seeds: Floats, matches: Floats, gaps: Floats, above: Floats, begun: NDArray[np.int32]) -> Scores:
     rows, columns = seeds.shape
     quality = np.empty((rows + 1, columns + 1), np.float32)
-    quality[0], quality[:, 0] = -1e6, -1e6
+    quality[0, 1:], quality[:, 0] = above, -1e6
     origins = np.zeros((rows + 1, columns + 1), np.int32)
+    origins[0, 1:] = begun
     pointers = np.empty((rows, columns), np.int8)
     for row in range(rows):
         for column in range(columns):
@@ -45,17 +49,23 @@ def _recur(seeds: Floats, matches: Floats, gaps: Floats) -> tuple[Floats, NDArra
     return quality[1:, 1:], pointers, origins[1:, 1:]
 
 
-def quality_scores(similarity: Floats, par: float = 0.0) -> tuple[Floats, NDArray[np.int8], NDArray[np.int32]]:
+def quality_scores(similarity: Floats, par: float = 0.0, before: Scores | None = None) -> Scores:
     """Eq. 2.2 and 2.3: for each cell log q, its pointer, and the flat index of the cell where its path began.
 
     `similarity` holds cosines. q grows exponentially, so it is kept as a logarithm. As printed it never leaves
     zero, so a path may begin anywhere with q = d. A substitution gains above the similarity `par` and loses below
     it: at 0, as printed, any two stretches of speech gain. No path crosses a cell whose similarity is -1.
+
+    `before` is the result for the rows just above these. A path that began there has a negative index.
     """
     similarity = np.asarray(similarity, np.float32)
     relative = (similarity - np.float32(par)) / np.float32(1 - par)
     factors = similarity, 1 + SUBSTITUTION * relative, 1 + GAP * np.abs(similarity - 1)
-    return _recur(*(np.log(np.maximum(factor, _TINY), order="C") for factor in factors))
+    seeds, matches, gaps = (np.log(np.maximum(factor, _TINY), order="C") for factor in factors)
+    if before is None:
+        columns = similarity.shape[1]
+        return _recur(seeds, matches, gaps, np.full(columns, -1e6, np.float32), np.zeros(columns, np.int32))
+    return _recur(seeds, matches, gaps, before[0][-1].copy(), before[2][-1] - before[2].size)
 
 
 @kernel

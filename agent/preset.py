@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from acorns.agent.ears import Analysis, Ears, Projected
+from acorns.agent.recipe import Recipe
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
@@ -36,12 +37,14 @@ class Preset:
     clustering: Clustering
     learner: str  # "module:class" in this package
     has_prior: bool = True
+    recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
+    ears_name: str = ""  # given where presets share their ears, and so their cached features
 
     @property
     def ears_key(self) -> str:
         from acorns.agent.prior import load_prior
 
-        return f"{self.name}-{self.version}" + (f"-{load_prior(self).key}" if self.has_prior else "")
+        return f"{self.ears_name or self.name}-{self.version}" + (f"-{load_prior(self).key}" if self.has_prior else "")
 
     def frame_at(self, seconds: float) -> int:
         return round(seconds * RATE / self.frame_samples)
