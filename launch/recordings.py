@@ -1,6 +1,7 @@
 """The commands that write and read recordings: record, summary and convert."""
 
 import json
+import signal
 import time
 from argparse import Namespace
 from collections import Counter
@@ -47,6 +48,13 @@ def _follow(bus: Bus, writer: RecordingWriter, checkpoint: bool, seconds: float 
     snapshot, asked = Snapshot(), 0.0
     stop = float("inf") if seconds is None else time.monotonic() + seconds
     note("Recording. Ctrl-C stops.")
+
+    def finish(*_: object) -> None:
+        nonlocal stop
+        stop = min(stop, time.monotonic() + 0.3)  # what is on its way still belongs to the recording
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, finish)  # an exception could tear the file in the middle of a write
     while (now := time.monotonic()) < stop:
         if checkpoint and now > asked + 1:
             asked = now

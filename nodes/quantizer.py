@@ -59,7 +59,7 @@ class QuantizerNode(Node):
     def take(self, message: Input, sender: str, unix: float) -> None:
         if isinstance(message, Lesson):
             # It can only be one that the brain has reached.
-            known = message.generation in Generations(self._brain).files()
+            known = message.generation in {0, *Generations(self._brain).files()}
             reached = current_lesson(self._brain)
             self._next = Lesson(
                 message.generation if known else reached.generation, min(message.change, reached.change)

@@ -18,10 +18,8 @@ FORMATS = "wav,w64,flac,ogg,mp3,aac,aiff,au,caf,matroska,webm,mov,amr,asf,wv,nis
 def read_blocks(path: Path) -> Iterator[Floats]:
     """The file's audio, a second or so at a time, whatever its length, format, rate and channels."""
     try:
-        with (
-            path.open("rb") as file,
-            av.open(file, "r", options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container,
-        ):
+        path.open("rb").close()  # for the system's own word on what is wrong
+        with av.open(_url(path), options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise AcornsError(f"{path} holds no audio")
             stream = container.streams.audio[0]
@@ -70,7 +68,7 @@ def rechunk(blocks: Iterable[Floats], size: int) -> Iterator[Floats]:
 
 def write_audio(path: Path, blocks: Iterable[Floats], format: str = "wav", codec: str = "pcm_f32le") -> None:
     """Writes a mono file; by default a WAV that reads back exactly."""
-    with path.open("wb") as file, av.open(file, "w", format=format) as container:
+    with av.open(_url(path), "w", format=format) as container:
         stream = container.add_stream(codec, rate=RATE, layout="mono")
         assert isinstance(stream, av.AudioStream)
         container.start_encoding()
@@ -79,6 +77,11 @@ def write_audio(path: Path, blocks: Iterable[Floats], format: str = "wav", codec
             frame.rate = RATE
             container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
+
+
+def _url(path: Path) -> str:
+    """A name that cannot be taken for another protocol. A Python file would do, but PyAV loses a Ctrl-C in its reads."""
+    return f"file:{path}"
 
 
 def _then_none(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame | None]:

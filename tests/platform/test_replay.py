@@ -12,7 +12,7 @@ from acorns.protocols.codec import jsonable
 from acorns.protocols.messages import Response, Scene
 from acorns.protocols.speech import RATE
 
-from harness import ACORNS, Background, acorns, contents, first, json_lines, pause, refusal, talk, until, wav
+from harness import ACORNS, Agent, Background, acorns, contents, first, json_lines, pause, refusal, talk, until, wav
 
 
 def recorder(agent, path):
@@ -83,6 +83,18 @@ def test_a_replay_repeats_a_run_with_its_lessons_and_sleeps(agent, tmp_path):
     other = tmp_path / "other"
     acorns("replay", path, "--speed", "max", "--learn", "--brain", other, "--preset", "newborn")
     assert [row["tag"] for row in json_lines("words", "--brain", other)] == ["umbrella"]
+
+
+def test_in_a_replay_a_sleep_takes_effect_no_sooner_than_it_did(tmp_path):
+    path = tmp_path / "run.mcap"
+    with Agent(tmp_path / "brain", "--no-capture", "--preset", "newborn") as agent, recorder(agent, path) as recording:
+        agent.teach("banana", "banana-0")
+        agent.say("banana-3")
+        agent.client.sleep()
+        agent.say("banana-3")
+        agent.client.configure()
+        assert recording.stop() == 0
+    assert essence(json_lines("replay", path, "--speed", "max")) == essence(agent.responses)
 
 
 def test_a_killed_recording_plays_and_the_last_seconds_can_be_saved(agent, tmp_path):
