@@ -1,0 +1,54 @@
+"""What the page and `recognize --plot` draw, as shades from 0 to 255 with a row for each moment."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent.endpoints import HOP, WINDOW
+from acorns.agent.mfcc import BANDS, band_powers
+from acorns.protocols.speech import Activations, Floats, Labels
+
+Shades: TypeAlias = NDArray[np.uint8]
+
+QUIET_DB, LOUD_DB = -42.0, 22.0  # of a mel band
+SHOWN_STREAMS = 8
+SHOWN_TAGS = 24  # of one block of activations, so that a picture costs the same for any vocabulary
+FAINTEST = 6
+
+
+def _shades(shares: NDArray[np.floating]) -> Shades:
+    return np.asarray(np.rint(255 * np.clip(shares, 0, 1)), np.uint8)
+
+
+class Spectrogram:
+    """A row of mel bands for every HOP samples of a stream, however it is chunked."""
+
+    def __init__(self) -> None:
+        self._rest = np.zeros(0, np.float32)
+        self._next = 0
+
+    def push(self, sample: int, samples: Floats) -> tuple[int, Shades]:
+        """Takes the block that starts at this sample. Returns the new rows, after the stream's index for the first."""
+        audio = np.concatenate([self._rest, samples]) if sample == self._next else samples
+        self._next = sample + len(samples)
+        first = (self._next - len(audio) + WINDOW // 2) // HOP
+        if len(audio) < WINDOW:
+            self._rest = audio
+            return first, np.zeros((0, BANDS), np.uint8)
+        decibels = 10 * np.log10(band_powers(audio))
+        self._rest = audio[len(decibels) * HOP :]
+        return first, _shades((decibels - QUIET_DB) / (LOUD_DB - QUIET_DB))
+
+
+def shown_labels(labels: Labels) -> Shades:
+    return labels.values[:, :SHOWN_STREAMS]
+
+
+def responses(table: Activations) -> dict[str, Shades]:
+    """The most active columns of the Association Response Table. Even odds are three quarters of the full shade."""
+    if not table.values.size or table.values.shape[1:] != (len(table.tags),):
+        return {}
+    strongest = np.argsort(-table.values.max(axis=0), kind="stable")[:SHOWN_TAGS]
+    shades = _shades(0.5 + 0.5 * np.tanh((table.values[:, strongest] + 2) / 3.6))
+    return {table.tags[n]: column for n, column in zip(strongest, shades.T, strict=True) if column.max() >= FAINTEST}

@@ -1,0 +1,77 @@
+// What the views share: the news from the bus, the agent's status, and the brain's words.
+
+import { $, ask, attempt, button, el, fill, toast } from "./dom.js";
+
+export const state = { online: false, status: { nodes: [] }, brain: null, brainProblem: "" };
+const listeners = new Map();
+
+export const on = (type, listener) => listeners.set(type, [...(listeners.get(type) ?? []), listener]);
+export const emit = (type, news) => listeners.get(type)?.forEach((listener) => listener(news));
+export const canChange = () => state.online && state.status.nodes.length > 0 && !state.status.replay;
+export const knownTags = () => state.brain?.words.map((word) => word.tag).filter((tag) => tag !== "-") ?? [];
+
+/** Disables what would change the brain, while that cannot be done. */
+export function guardChanges() {
+  for (const control of document.querySelectorAll(".changes")) control.disabled = !canChange();
+}
+
+let loading = Promise.resolve();
+let queued = false;
+
+/** However often it is called, one request runs and at most one waits. */
+export function refresh() {
+  if (!queued) loading = loading.then(load);
+  queued = true;
+  return loading;
+}
+
+async function load() {
+  queued = false;
+  try {
+    const brain = await ask("words");
+    if (JSON.stringify(brain) === JSON.stringify(state.brain)) return;
+    const before = knownTags().join(" ");
+    state.brain = brain;
+    if (knownTags().join(" ") !== before) fill($("known"), knownTags().map((value) => el("option", { value })));
+  } catch (error) {
+    if (state.online) Object.assign(state, { brain: null, brainProblem: error.message });
+  }
+  emit("brain");
+  guardChanges();
+}
+
+export const undo = attempt(async () => {
+  await ask("undo", {});
+  await refresh();
+  toast("Undone.");
+  emit("undone");
+});
+
+/** Makes a change, and offers to take it back. */
+export async function change(action, body, message) {
+  const reply = await ask(action, body);
+  await refresh();
+  const undoable = state.brain?.undo && (action !== "feedback" || body.episode || reply.added);
+  toast(message, undoable && button("", "Undo", undo));
+  return reply;
+}
+
+export function connect() {
+  const socket = new WebSocket(new URL("live", location.href.replace(/^http/, "ws").split("#")[0]));
+  socket.onopen = () => (state.online = true);
+  socket.onmessage = ({ data }) => JSON.parse(data).forEach((news) => emit(news.type, news));
+  socket.onclose = () => {
+    state.online = false;
+    emit("offline");
+    setTimeout(connect, 2000);
+  };
+}
+
+on("status", (status) => {
+  const moved = status.brain !== state.status.brain;
+  state.status = status;
+  if (status.brain && (moved || !state.brain)) refresh();
+});
+on("lesson", () => state.status.brain && refresh());
+on("slept", refresh);
+on("reply", (reply) => reply.state === "done" && refresh());
