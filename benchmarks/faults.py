@@ -35,6 +35,7 @@ from harness import (
     clip,
     first,
     lesson_csv,
+    memory_mb,
     pause,
     recognized,
     talk,
@@ -105,7 +106,7 @@ def endurance(brain, arguments):
             yield {
                 "hours": eighth * arguments.hours / 8,
                 "times_real_time": round(total / 8 / RATE / (time.monotonic() - start)),
-                "pss_mb": round(sum(p.memory_full_info().pss for p in [player, *player.children()]) / 1e6),
+                "memory_mb": memory_mb([player, *player.children()]),
                 "median_end_to_response_ms": round(1000 * np.median(delays), 1),
                 "words": words,
                 "gaps": gaps,

@@ -25,7 +25,7 @@ from acorns.protocols.messages import Audio, Response
 from acorns.protocols.speech import RATE, Word
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
-from harness import Agent, acorns, pause
+from harness import Agent, acorns, memory_mb, pause
 from sound_server import Pulse
 
 
@@ -37,12 +37,14 @@ def cost(agent, pulse, samples):
     def used():
         return np.array([sum(process.cpu_times()[:4]) for process in processes])
 
+    playing = threading.Thread(target=pulse.play, args=(np.concatenate([pause(4), samples]),))
+    playing.start()
+    time.sleep(4)  # for the agent to get used to the room
     before, start = used(), time.monotonic()
-    pulse.play(samples)
+    playing.join()
     shares = (used() - before) / (time.monotonic() - start)
-    memory = [process.memory_full_info().pss / 1e6 for process in processes]
-    each = {name: [round(share, 4), round(size)] for name, share, size in zip(names, shares, memory, strict=True)}
-    return {"cores": round(shares.sum(), 4), "pss_mb": round(sum(memory)), "each": each}
+    each = dict(zip(names, shares.round(4).tolist(), strict=True))
+    return {"cores": round(shares.sum(), 4), "memory_mb": memory_mb(processes), "each": each}
 
 
 def speech_end(samples):
@@ -121,7 +123,6 @@ def main():
             start = time.monotonic()
             with Agent(brain, "--device", "vmic", env=pulse.env) as agent:
                 print(json.dumps({"run_to_ready_s": round(time.monotonic() - start, 2), "load": os.getloadavg()[0]}))
-                pulse.play(pause(3))
                 print(json.dumps({"quiet": cost(agent, pulse, pause(arguments.seconds))}))
                 print(json.dumps({"talk": cost(agent, pulse, talk[:count])}))
                 print(json.dumps({"delay": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))

@@ -80,7 +80,7 @@ def write_audio(path: Path, blocks: Iterable[Floats], format: str = "wav", codec
 
 
 def _url(path: Path) -> str:
-    """A name that cannot be taken for another protocol. A Python file would do, but PyAV loses a Ctrl-C in its reads."""
+    """A name that no other protocol can claim. A Python file would do, but PyAV loses a Ctrl-C in its reads."""
     return f"file:{path}"
 
 

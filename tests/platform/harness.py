@@ -109,6 +109,15 @@ def is_gone(process):
         return True
 
 
+def memory_mb(processes):
+    """Their proportional set size, as it would be if no other program shared their libraries."""
+    private, shared = 0, {}
+    for region in (region for process in processes for region in process.memory_maps()):
+        private += region.anonymous
+        shared[region.path] = max(shared.get(region.path, 0), region.rss - region.anonymous)
+    return round((private + sum(shared.values())) / 1e6)
+
+
 class Background:
     """A program whose lines can be read as they come. Its standard error is in `log`."""
 
