@@ -99,14 +99,18 @@ class Nesting:
 
     def __init__(self, tags: Sequence[str], templates: Sequence[Floats]) -> None:
         self._tags, self._templates = tags, templates
-        self._means = unit(np.array([template.mean(axis=0) for template in templates])) if tags else None
+        self._means = unit(np.array([template.mean(axis=0) for template in templates])) if tags else np.zeros((0, 0))
         self._found: dict[int, dict[str, int]] = {}
+
+    def nearest(self, index: int) -> list[int]:
+        """The dozen words whose sounds are most like this one's, in any order of time."""
+        return [int(n) for n in np.argsort(-(self._means @ self._means[index]))[:12]]
 
     def around(self, index: int) -> dict[str, int]:
         """The longer words that hold this one, each with the frames for which it goes on afterwards."""
-        if index not in self._found and self._means is not None:
+        if index not in self._found:
             short, found = self._templates[index], {}
-            for other in np.argsort(-(self._means @ self._means[index]))[:12].tolist():
+            for other in self.nearest(index):
                 long = self._templates[other]
                 if len(long) >= len(short) + 4 and len(short) >= 8 and self._tags[other] != self._tags[index]:
                     similarity, path = align(short, long, 0, len(long))

@@ -56,14 +56,15 @@ def _periodic(frames: Floats) -> NDArray[np.bool_]:
 class Endpointer:
     """Turns a stream of samples into `started` and `ended` events, whatever the size of its chunks."""
 
-    def __init__(self, sample: int = 0) -> None:
+    def __init__(self, sample: int = 0, noise_db: float | None = None) -> None:
+        """`noise_db` is the room's level, if it is known from before a gap."""
         self.position = sample  # the first sample of the next frame
         self.earliest = sample  # no utterance may start before this
         self.start: int | None = None
         self.last_loud = sample
         self._unframed = np.zeros(0, np.float32)
-        self._recent: deque[float] = deque(maxlen=FLOOR_SPAN)
-        self._smooth = 0.0
+        self._recent: deque[float] = deque([] if noise_db is None else [noise_db] * FLOOR_SPAN, maxlen=FLOOR_SPAN)
+        self._smooth = noise_db or 0.0
         self._peak = SILENCE_DB
         self._loud_run = self._voiced_run = 0
         self._voiced = False
@@ -71,6 +72,11 @@ class Endpointer:
     @property
     def noise_db(self) -> float:
         return min(self._recent, default=SILENCE_DB)
+
+    @property
+    def settled(self) -> bool:
+        """Whether it has heard enough to know the noise level."""
+        return bool(self._recent)
 
     @property
     def judged(self) -> int:

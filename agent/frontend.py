@@ -17,9 +17,9 @@ class Frontend:
         self._ears = ears
         self._reset(sample)
 
-    def _reset(self, sample: int) -> None:
+    def _reset(self, sample: int, noise_db: float | None = None) -> None:
         self.sample = sample  # the index of the next sample expected
-        self._endpointer = Endpointer(sample)
+        self._endpointer = Endpointer(sample, noise_db)
         self._audio = np.zeros(0, np.float32)  # the samples before `self.sample` that may still be needed
         self._analysis: Analysis | None = None
         self._utterance = self._frame = 0
@@ -60,7 +60,7 @@ class Frontend:
     def skip_to(self, sample: int) -> list[Utterance | Features]:
         """Audio was lost, and the stream goes on at `sample`."""
         broken: list[Utterance | Features] = [Utterance(self._utterance, "broken", self.sample)] * self.speaking
-        self._reset(sample)
+        self._reset(sample, self.noise_db if self._endpointer.settled else None)
         return broken
 
     def _take(self, until: int) -> Floats:

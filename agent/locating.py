@@ -30,7 +30,6 @@ class Example:
     id: int
     features: Floats  # as the ears gave them
     tags: frozenset[str]
-    replays: Sequence[tuple[float, Floats]] = ()  # each with its speed
     only_denies: frozenset[str] | None = None  # it is known to lack these tags; None: all that it does not have
 
     @cached_property

@@ -1,6 +1,7 @@
 """Fits concepts discriminatively: each word's own stretches against whatever else comes closest to them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -67,11 +68,19 @@ class _Take:
 class Corpus:
     """All takes end to end, with silence between them."""
 
-    def __init__(self, examples: Sequence[Example], background: Sequence[Floats]) -> None:
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        background: Sequence[Floats],
+        replays: Mapping[Example, Sequence[tuple[float, Floats]]] | None = None,
+    ) -> None:
+        self._hidden: Collection[Example] = ()
         sources: list[tuple[Example | None, float, Floats]] = []
         for example in examples:
             sources += [
-                (example, speed, f[:, 1:]) for speed, f in [(1.0, example.features), *example.replays] if len(f)
+                (example, speed, f[:, 1:])
+                for speed, f in [(1.0, example.features), *(replays or {}).get(example, ())]
+                if len(f)
             ]
         sources += [
             (None, 1.0, part) for piece in background for part in np.array_split(piece, 1 + len(piece) // _PIECE)
@@ -87,6 +96,12 @@ class Corpus:
             self.takes.append(_Take(owner, speed, offset, place))
         self._smooth = smoothed(frames)
         self.width = frames.shape[1]
+
+    def without(self, hidden: Collection[Example]) -> "Corpus":
+        """The same corpus, in which these episodes offer no impostors."""
+        corpus = copy(self)
+        corpus._hidden = hidden
+        return corpus
 
     def activations(self, concepts: Sequence[Concept]) -> Floats:
         """Concept by frame."""
@@ -110,7 +125,7 @@ class Corpus:
 
     def lacking(self, tag: str, around: Collection[str]) -> NDArray[np.bool_]:
         """The takes known to hold neither the word nor a longer one that it is part of."""
-        owners = {e for e in self._of if e is None or (e.denies(tag) and e.tags.isdisjoint(around))}
+        owners = {e for e in self._of if e is None or (e.denies(tag) and e.tags.isdisjoint(around))} - {*self._hidden}
         return np.array([take.example in owners for take in self.takes])
 
     def peaks(self, activation: Floats, allowed: NDArray[np.bool_], count: int) -> list[tuple[int, int]]:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from acorns.agent.episode import Episode
 from acorns.agent.frontend import trimmed
 from acorns.agent.learner import Night
 from acorns.agent.preset import Preset
-from acorns.agent.replays import replay
 from acorns.protocols.speech import Floats
 
 # Each replay's speed, and the range of its noise in dB under the speech's peak.
@@ -27,6 +27,8 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[flo
             return found
         sound = audio()
         if number:
+            from acorns.agent.replays import replay  # a process that only listens needs none of its libraries
+
             speed, least_db, most_db = REPLAYS[number - 1]
             random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
             sound = replay(sound, speed, random.uniform(least_db, most_db), random)
@@ -40,6 +42,11 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[flo
         yield 1.0, clean
         for number in range(len(REPLAYS) if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS):
             yield REPLAYS[number][0], features(number + 1)
+
+
+def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[tuple[float, Floats]]:
+    """An episode's first replays, with their speeds."""
+    return list(islice(_takes(preset, night, episode), 1, 1 + most))
 
 
 def rehearse(

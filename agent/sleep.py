@@ -6,6 +6,24 @@ from acorns.agent.episode import Belief, Episode, FeatureCache, Progress, SleepR
 from acorns.agent.learner import Night
 from acorns.agent.model import Model
 from acorns.agent.preset import Preset
+from acorns.protocols.speech import Floats
+
+
+class _Remembering:
+    """Spares a sleep from making the same features twice when it was given no cache."""
+
+    def __init__(self, cache: FeatureCache | None) -> None:
+        self._cache = cache
+        self._made: dict[tuple[int, str], Floats] = {}
+
+    def get(self, episode: int, key: str) -> Floats | None:
+        return self._made.get((episode, key)) if self._cache is None else self._cache.get(episode, key)
+
+    def put(self, episode: int, key: str, features: Floats) -> None:
+        if self._cache is None:
+            self._made[episode, key] = features
+        else:
+            self._cache.put(episode, key, features)
 
 
 def sleep(
@@ -18,6 +36,6 @@ def sleep(
     progress: Progress | None = None,
 ) -> tuple[Model, SleepReport]:
     """The model that these episodes teach. `previous` spares the work that it has already done, and is not changed."""
-    night = Night(episodes, preset.ears(), cache, belief, progress or (lambda *_: None))
+    night = Night(episodes, preset.ears(), _Remembering(cache), belief, progress or (lambda *_: None))
     learner, report = (previous or Model.blank(preset)).learner.slept(night)
     return Model(preset, learner), report

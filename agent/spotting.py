@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from acorns.agent.alignment import align
 from acorns.agent.competition import Competition, Hypothesis
 from acorns.agent.concept import AFTER, BEFORE, LAGS, Concept, Nesting, smoothed, stacked, unit
 from acorns.agent.odds import Odds, odds_for
@@ -18,6 +19,7 @@ LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts th
 FAINTEST = -6.5  # activations below this are not worth a check
 SETTLE = 3  # frames without a better match before a word is final
 PAUSE = 9  # frames of quiet on each side of a word said alone
+ALIKE = 0.72
 LONGEST_WAIT = 40  # frames
 COVERAGE = 0.35  # log odds for each frame that a word explains better than chance
 
@@ -36,6 +38,18 @@ class Lexicon:
 
     def odds(self, concept: Concept) -> Odds:
         return odds_for(self.preset, concept.inside)
+
+    def alike(self) -> list[tuple[str, str]]:
+        """The pairs of tags whose templates are as alike as two sayings of one word."""
+        pairs = set()
+        for index, concept in enumerate(self.concepts):
+            for other in (self.concepts[n] for n in self.nesting.nearest(index)[:3]):
+                first, second = concept.template, other.template
+                if concept.tag >= other.tag or other.tag in concept.companions or concept.inside:
+                    continue
+                if min(align(first, second, 0, len(second))[0], align(second, first, 0, len(first))[0]) > ALIKE:
+                    pairs.add((concept.tag, other.tag))
+        return sorted(pairs)
 
     def by_tag(self, values: Floats) -> Floats:
         """From a column a concept to a column a tag."""

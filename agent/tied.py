@@ -8,15 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent import concept, waking
+from acorns.agent.consolidation import Entry, consolidate
 from acorns.agent.episode import Episode, SleepReport
 from acorns.agent.learner import Night
 from acorns.agent.locating import Example
 from acorns.agent.model import codebook_of
 from acorns.agent.preset import Preset
 from acorns.agent.prior import load_prior
+from acorns.agent.rehearsal import rehearse
+from acorns.agent.slvq import fit_codebook
 from acorns.agent.spotting import Lexicon, Spotter
 from acorns.protocols.speech import Codebook, Floats
 
+CODEBOOK_EPISODES = 200  # the latest, replayed to SLVQ in sleep
 MOST_FRESH = 64  # lessons since the last sleep that can still be undone without one
 
 
@@ -27,8 +31,8 @@ class TiedLearner:
         self.preset = preset
         self.codebook = load_prior(preset).codebook if arrays is None else codebook_of(arrays)
         self.lexicon = Lexicon(preset, [] if arrays is None else list(concept.from_arrays(arrays)))
-        self.record: dict[int, int] = {} if arrays is None else dict(arrays["record"].tolist())
-        """A digest of each episode's tags as the last sleep learned them."""
+        saved = [] if arrays is None else arrays["record"].tolist()
+        self.record = {int(n): Entry(int(digest), bool(patched), sure) for n, digest, patched, sure in saved}
         self.rested = self.lexicon
         """The concepts before the fresh lessons."""
         self._fresh: list[Example] = []
@@ -38,7 +42,7 @@ class TiedLearner:
         return self.lexicon.tags
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        record = np.array(list(self.record.items()), np.int64).reshape(-1, 2)
+        record = np.array([(episode, *entry) for episode, entry in self.record.items()], np.float64)
         codebook = {"centroids": self.codebook.centroids, "counts": self.codebook.counts}
         return {**codebook, "record": record, **concept.to_arrays(self.lexicon.concepts)}
 
@@ -77,9 +81,9 @@ class TiedLearner:
         self._fresh = [replace(e, tags=e.tags - {tag}) for e in self._fresh if e.tags != {tag}]
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:
-        from acorns.agent.consolidation import consolidate
-
         after = type(self)(self.preset)
-        after.codebook, after.lexicon, after.record, report = consolidate(night, self.rested, self.lexicon, self.record)
+        after.lexicon, after.record, report = consolidate(night, self.rested, self.lexicon, self.record)
+        recent = rehearse(self.preset, replace(night, episodes=night.episodes[-CODEBOOK_EPISODES:]), replays=False)
+        after.codebook = fit_codebook(self.preset.clustering, (f[:, 1:] for _, f, _ in recent), after.codebook)
         after.rested = after.lexicon
         return after, report

@@ -17,9 +17,9 @@ MARGIN = 2.0  # the log odds by which a lesson's own recording must come out rig
 REFITTED = 8  # a word with no more episodes than this, all fresh, is fitted anew with each
 
 
-def example_of(episode: Episode, features: Floats, replays: Sequence[tuple[float, Floats]] = ()) -> Example:
+def example_of(episode: Episode, features: Floats) -> Example:
     tags = frozenset(episode.tags) - {NOTHING}
-    return Example(episode.id, features, tags, replays, None if episode.tags else episode.wrong)
+    return Example(episode.id, features, tags, None if episode.tags else episode.wrong)
 
 
 def hear(lexicon: Lexicon, example: Example) -> Heard:
