@@ -275,16 +275,19 @@ def _roll_call(bus: Bus) -> dict[str, Health]:
     """Asks who is there. The supervisor says which nodes should be; without one, the hearing path should."""
     found: dict[str, Health] = {}
     expected = set(CHAIN)
-    bus.publish(m.Ping())
-    deadline = time.monotonic() + 2.0
 
     def awaited() -> bool:
         return any(bus.present(name) and name not in found for name in {*expected, "supervisor", "capture"})
 
-    while awaited() and (envelope := next_message(bus, deadline)):
-        found[envelope.message.name] = health = envelope.message
-        if health.name == "supervisor":
-            expected |= set(health.detail.get("nodes", "").split())
+    for _ in range(4):  # a process that was only just joining has missed the last ping
+        bus.publish(m.Ping())
+        deadline = time.monotonic() + 0.5
+        while awaited() and (envelope := next_message(bus, deadline)):
+            found[envelope.message.name] = health = envelope.message
+            if health.name == "supervisor":
+                expected |= set(health.detail.get("nodes", "").split())
+        if not awaited():
+            break
     for name in expected - set(found):
         found[name] = Health(name, 0, False, "not answering" if bus.present(name) else "not started yet")
     return found

@@ -3,6 +3,7 @@
 import csv
 import io
 import typing
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,8 @@ from acorns.protocols.speech import MAX_UTTERANCE_SECONDS
 from acorns.protocols.tags import clean_meaning, clean_tags, split_tags
 
 INDEX = "lesson.csv"
-COLUMNS = ("audio", "tags", "speaker", "kind", "source", "certainties", "wrong")
+EXPORTED = ("kind", "source", "certainties", "wrong")
+COLUMNS = ("audio", "tags", "speaker", *EXPORTED)
 MAX_CSV_BYTES = 16 * 2**20
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 NOTES = {".txt", ".md", ".csv", ".json"}
@@ -34,7 +36,7 @@ class Row:
     def tags(self) -> list[str]:
         texts = split_tags(self.cells.get("tags", ""))
         # A scene may hold two values of a slot: two things in view.
-        return clean_tags(texts) if self.cells.get("kind") == "scene" else clean_meaning(texts)
+        return clean_tags(texts) if self.cells.get("kind", "").lower() == "scene" else clean_meaning(texts)
 
     def path(self) -> Path:
         if self.problem or self.audio is None:
@@ -44,7 +46,7 @@ class Row:
     def example(self) -> Example:
         """The recording and its tags. Without tags, it is speech that was overheard."""
         path, tags, wrong = self.path(), self.tags(), split_tags(self.cells.get("wrong", ""))
-        kind = self.cells.get("kind") or ("lesson" if tags or wrong else "overheard")
+        kind = self.cells.get("kind", "").lower() or ("lesson" if tags or wrong else "overheard")
         if kind not in typing.get_args(EpisodeKind):
             raise AcornsError(f"the kind {kind!r} is not one of {', '.join(typing.get_args(EpisodeKind))}")
         try:
@@ -52,7 +54,9 @@ class Row:
             certainties = dict(zip(tags, numbers, strict=True))
         except ValueError:
             raise AcornsError("its certainties must be one number for each tag") from None
-        source, speaker = (self.cells.get(name, "")[:100] for name in ("source", "speaker"))
+        source, speaker = (
+            unicodedata.normalize("NFC", self.cells.get(name, ""))[:100] for name in ("source", "speaker")
+        )
         samples = read_audio(path, MAX_UTTERANCE_SECONDS)
         return Example(samples, certainties, typing.cast(EpisodeKind, kind), source, speaker, wrong)
 
@@ -83,15 +87,18 @@ def parse_csv(text: str, path: Path) -> list[Row]:
     rows = []
     try:
         first, separator, names = _find_header(lines, path)
+        # Someone's own column may be called kind or source: only an export's full set has their meaning here.
+        foreign = () if set(EXPORTED) <= set(names) else EXPORTED
+        width = max(index for index, name in enumerate(names, 1) if name)
         reader = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=True, strict=True)
         for number, record in enumerate(reader, first + 2):
             values = [value.strip() for value in record]
             if not any(values) or [value.lower() for value in values] == names:
                 continue
-            cells = dict(zip(names, values, strict=False))
+            cells = {name: value for name, value in zip(names, values, strict=False) if name not in foreign}
             audio = cells.get("audio", "").replace("\\", "/")
             row = Row(f"row {number}", path.parent / audio if audio else None, cells)
-            if any(values[len(names) :]):
+            if any(values[width:]):
                 row.problem = "it has more cells than the header; put quotes around tags that have commas between them"
             rows.append(row)
     except csv.Error as error:

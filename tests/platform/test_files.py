@@ -116,9 +116,15 @@ def test_a_lesson_as_a_spreadsheet_saves_it(tmp_path, text):
 
 
 def test_unquoted_commas_between_tags_are_not_silently_lost():
-    (row,) = parse_csv("audio,tags\none.wav,ball,red\n", Path("lesson.csv"))
+    (row,) = parse_csv("audio,tags,\none.wav,ball,red\n", Path("lesson.csv"))
     with pytest.raises(AcornsError, match="more cells than the header"):
         row.path()
+
+
+def test_a_column_of_ones_own_is_ignored_even_if_an_export_has_its_name(tmp_path):
+    wav(tmp_path / "one.wav", clip("banana-0"))
+    (row,) = parse_csv("audio,tags,kind,wrong\none.wav,ball,noun,no\n", tmp_path / "lesson.csv")
+    assert (row.example().kind, row.example().wrong) == ("lesson", [])
 
 
 def test_a_folder_of_words(tmp_path):
@@ -131,7 +137,10 @@ def test_a_folder_of_words(tmp_path):
     ]
 
 
-@given(st.sampled_from(["", "audio,tags\n", "tags;audio;kind;certainties\n"]), st.text(',;"\n\r\t\\ =-\0a1/\u0301'))
+@given(
+    st.sampled_from(["", "audio,tags\n", "tags;audio;kind;certainties;wrong;source\n"]),
+    st.text(',;"\n\r\t\\ =-\0a1/\u0301'),
+)
 def test_any_text_is_read_or_refused(header, body):
     with suppress(AcornsError):
         for row in parse_csv(header + body, Path("/nonexistent/lesson.csv")):
