@@ -138,7 +138,7 @@ def _mark(table: "Axes", tags: list[str], words: list[Word], seconds: float) -> 
         spans = [(word.start, word.end - word.start) for word in shown if word.tag == tag]
         table.broken_barh(spans, (row - 0.42, 0.84), facecolor="none", edgecolor=MARK, linewidth=1.6)
     for word in shown if len(shown) <= MOST_CAPTIONS else []:
-        late = word.end > 0.93 * seconds
+        late = word.start > 0.06 * seconds  # the activation peaks at the end of a word, so its start has more room
         place, side = (word.start if late else word.end, tags.index(word.tag)), "right" if late else "left"
         table.text(*place, f"  {word.confidence:.0%}  ", color=MARK, size=8, va="center", ha=side)
 

@@ -59,6 +59,7 @@ class Page:
         self.app.router.add_get("/words", self._words)
         self.app.router.add_get("/examples", self._examples)
         self.app.router.add_get("/episodes/{episode:[0-9]{1,12}}/{part:audio|picture|stretches}", self._episode)
+        self.app.router.add_get("/questions/{number}", self._question)
         self.app.router.add_get("/{name:[^/]*}", self._asset)
         self.app.router.add_post("/upload", self._upload)
         self.app.router.add_post("/{action}", self._act)
@@ -157,6 +158,12 @@ class Page:
         _, rows = await asyncio.to_thread(Spectrogram().push, 0, audio)
         return web.json_response({"seconds": len(audio) / RATE, "rows": packed(rows)})
 
+    async def _question(self, request: web.Request) -> web.Response:
+        for question in reversed(self._feed.questions) if self._feed else []:
+            if str(question.number) == request.match_info["number"]:
+                return sound(question.samples)
+        raise web.HTTPNotFound
+
     async def _act(self, request: web.Request) -> web.Response:
         body = await json_body(request)
         match request.match_info["action"]:
@@ -178,6 +185,8 @@ class Page:
             case "settings":
                 settings = from_plain(m.Settings, body)
                 reply = await self._teacher.request(m.Configure(list(body), settings))
+            case "answer":
+                reply = await self._teacher.request(from_plain(m.Answer, body))
             case "mute":
                 reply = await self._teacher.request(from_plain(m.Mute, body))
             case "sleep":

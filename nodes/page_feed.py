@@ -21,7 +21,7 @@ News: TypeAlias = dict[str, Any]
 
 NAME = "page"
 PICTURE = ("audio", "features", "labels", "heard", "activations", "level")
-TOPICS = (*PICTURE, "word", "response", "reply", "progress", "slept", "gap", "health")
+TOPICS = (*PICTURE, "word", "response", "question", "reply", "progress", "slept", "gap", "health")
 HEALTH_SECONDS = 2.0
 SILENT_SECONDS = 7.0  # without an answer, after which a node is not well
 MOST_MESSAGES = 500  # an update, so that a replay at full speed cannot keep the server from answering
@@ -37,6 +37,7 @@ class Feed:
     def __init__(self, address: Address) -> None:
         self.bus = Bus(address, NAME, TOPICS)
         self.detail: dict[str, str] = {}  # the dialogue's
+        self.questions: deque[m.Question] = deque(maxlen=8)
         self._spectrogram = Spectrogram()
         self._source, self._offset = "", 0  # whose audio the frontend takes, and from its indices to the stream's
         self._unplaced: deque[Envelope] = deque(maxlen=100)
@@ -105,6 +106,9 @@ class Feed:
                 return []
             case Word() | m.Response() if self._anchor and message.origin != "replay":
                 self._note_delay(envelope, self._anchor.unix_at(envelope.header.sample / RATE))
+            case m.Question():
+                self.questions.append(message)
+                return [{"type": "question", "number": message.number, "starts": message.starts}]
             case m.Reply():
                 return [{"type": "reply", "id": message.id, "state": message.state, "change": message.change}]
         return [{"type": envelope.topic, **asdict(message)}]

@@ -65,8 +65,12 @@ class Undo:
     folder: Path
     what: str
     erase: list[int] = field(default_factory=list)
-    restore: list[m.Example] = field(default_factory=list)
+    restore: dict[int, m.Example] = field(default_factory=dict)  # by the id that each had
     settings: m.Configure | None = None
+
+    @property
+    def samples(self) -> int:
+        return sum(len(example.samples) for example in self.restore.values())
 
 
 class Editor:
@@ -117,7 +121,7 @@ class Editor:
             m.require(old in vocabulary(brain.entries()), f"the tag {old} is not known")
             settings = brain.settings
         before = _stored(folder, lambda entry: old in entry.tags or old in entry.wrong)
-        reply = self._store([_renamed(example, old, new) for example in before])
+        reply = self._store([_renamed(example, old, new) for example in before.values()])
         moved = replace(
             settings,
             wake=new if settings.wake == old else settings.wake,
@@ -137,7 +141,11 @@ class Editor:
             stored = {entry.id for entry in brain.entries()}
         for episode in stored.intersection(undo.erase):
             self._client.forget(episode=episode)
-        reply = self._store(undo.restore)
+        reply = self._store(list(undo.restore.values()))
+        renumbered = dict(zip(undo.restore, reply.episodes, strict=True))
+        for earlier in self._undos:
+            earlier.erase = [renumbered.get(episode, episode) for episode in earlier.erase]
+            earlier.restore = {renumbered.get(episode, episode): kept for episode, kept in earlier.restore.items()}
         if undo.settings:
             self._client.request(undo.settings)
         self._undos.pop()
@@ -146,7 +154,7 @@ class Editor:
 
     def _remember(self, undo: Undo) -> None:
         self._undos.append(undo)
-        while len(self._undos) > 1 and sum(len(e.samples) for u in self._undos for e in u.restore) > MOST_UNDO_SAMPLES:
+        while len(self._undos) > 1 and sum(undo.samples for undo in self._undos) > MOST_UNDO_SAMPLES:
             self._undos.popleft()
 
     def _store(self, examples: list[m.Example]) -> m.Reply:
@@ -158,9 +166,9 @@ class Editor:
         self._client.publish(m.Sleep())  # should it be lost, the agent sleeps by itself a little later
 
 
-def _stored(folder: Path, wanted: Callable[[Entry], bool]) -> list[m.Example]:
+def _stored(folder: Path, wanted: Callable[[Entry], bool]) -> dict[int, m.Example]:
     with Brain(folder) as brain:
-        return [brain.example(entry) for entry in brain.entries() if wanted(entry)]
+        return {entry.id: brain.example(entry) for entry in brain.entries() if wanted(entry)}
 
 
 def _renamed_key(numbers: dict[str, float], old: str, new: str) -> dict[str, float]:

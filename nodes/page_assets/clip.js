@@ -8,15 +8,15 @@ const MARGIN_SECONDS = 0.04;
 let audio, playing;
 let turn = Promise.resolve();
 
-/** Plays part of an episode, or stops it if this button is playing already. */
-async function play(control, episode, start = 0, seconds) {
+/** Plays part of a sound, or stops it if this button is playing already. */
+async function play(control, path, start = 0, seconds) {
   const again = playing?.control === control;
   playing?.source.stop();
   playing = null;
   if (again) return;
   audio ??= new AudioContext();
   try {
-    const buffer = await audio.decodeAudioData(await (await fetch(`episodes/${episode}/audio`)).arrayBuffer());
+    const buffer = await audio.decodeAudioData(await (await fetch(path)).arrayBuffer());
     const source = new AudioBufferSourceNode(audio, { buffer });
     // Else the agent would hear its own examples from the speakers, and a robot might act on them.
     const shut = { seconds: Math.min(60, (seconds ?? buffer.duration) + 0.2) };
@@ -35,12 +35,16 @@ async function play(control, episode, start = 0, seconds) {
   }
 }
 
+export function playButton(path, ariaLabel) {
+  const control = button("", "", () => play(control, path), { ariaLabel, title: "Play" });
+  return control;
+}
+
 export function clip(episode, tags) {
   const canvas = el("canvas", { role: "img", ariaLabel: "Spectrogram" });
   const strip = el("div.strip", { ariaBusy: "true" }, canvas);
-  const whole = button("", "", () => play(whole, episode), { ariaLabel: `Play example ${episode}`, title: "Play" });
   load(episode, tags, strip, canvas).catch(() => {}).finally(() => (strip.ariaBusy = null)); // it may have been deleted meanwhile
-  return el("div.clip", {}, whole, strip);
+  return el("div.clip", {}, playButton(`episodes/${episode}/audio`, `Play example ${episode}`), strip);
 }
 
 async function load(episode, tags, strip, canvas) {
@@ -56,7 +60,7 @@ async function load(episode, tags, strip, canvas) {
     const found = heard.filter((word) => word.tag === tag);
     for (const word of found.filter((word, n) => word.state === "committed" || n === 0)) {
       const title = `Play where it hears ${tag} (${percent(word.confidence)} sure)`;
-      const hear = () => play(stretch, episode, word.start - MARGIN_SECONDS, word.end - word.start + 2 * MARGIN_SECONDS);
+      const hear = () => play(stretch, `episodes/${episode}/audio`, word.start - MARGIN_SECONDS, word.end - word.start + 2 * MARGIN_SECONDS);
       const stretch = button(word.state === "committed" ? ".stretch" : ".stretch.faint", "", hear, { title, ariaLabel: title });
       Object.assign(stretch.style, { left: percent(word.start / seconds), right: percent(Math.max(0, 1 - word.end / seconds)) });
       strip.append(stretch);

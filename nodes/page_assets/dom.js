@@ -71,8 +71,8 @@ export function inlineForm(place, { label, value = "", verb }, submit) {
   const input = el("input", { value, dir: "auto", required: true, ariaLabel: label, placeholder: label, spellcheck: false });
   const leave = () => (form.replaceWith(place), opener.focus());
   const form = el("form.field", {}, input, el("button.primary", {}, verb), button("", "Cancel", leave));
-  form.onsubmit = attempt(async () => (await submit(input.value), leave()));
-  form.onkeydown = (event) => event.key === "Escape" && leave();
+  form.onsubmit = attempt(async () => (await submit(input.value), form.isConnected && leave()));
+  form.addEventListener("keydown", (event) => event.key === "Escape" && leave());
   input.setAttribute("list", "known");
   input.autocapitalize = "none";
   place.replaceWith(form);

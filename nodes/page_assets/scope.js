@@ -68,7 +68,7 @@ function setRows(tags) {
   if (frozen) return;
   rows = tags;
   fill($("rows"), rows.map((tag) => el("li", { title: tag, dir: "auto" }, tag)));
-  $("table").style.setProperty("--rows", Math.max(4, rows.length));
+  $("scope").style.setProperty("--rows", Math.max(4, rows.length));
   schedule();
 }
 
@@ -155,7 +155,7 @@ function mark(context, word, left, right, top, height) {
   context.beginPath();
   context.roundRect(left, top + 2, right - left, height - 4, 4);
   context.stroke();
-  if (sure) context.fillText(percent(word.confidence), left - 5, top + height / 2 + 1);
+  if (sure && left > 36) context.fillText(percent(word.confidence), left - 5, top + height / 2 + 1);
 }
 
 on("sound", ({ start, rows: packed }) => {
@@ -198,7 +198,8 @@ $("pause").onclick = () => {
   schedule();
 };
 $("back").oninput = schedule;
-addEventListener("resize", () => (layRows(), schedule()));
+new ResizeObserver(schedule).observe($("table"));
+addEventListener("resize", layRows);
 on("brain", layRows);
 on("view", schedule);
 on("theme", recolour);
