@@ -14,7 +14,7 @@ from acorns.agent.remembering import Lesson, Remembering, concepts_of
 from acorns.protocols.speech import Floats
 
 MOST_EXEMPLARS = 16  # of a class that are matched: the report's unbounded list could not keep up with live speech
-LEAST_GAIN, SHORT = 0.2, 1.0  # a word needs this log quality for each frame of its exemplar, and this much more
+LEAST_GAIN, SHORT = 0.33, 1.0  # a word needs this log quality for each frame of its exemplar, and this much more
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class _Follower(Follower):
         self._needed = np.repeat(LEAST_GAIN * (lengths - 1) + SHORT, lengths)  # by column
         self._firsts = exemplars.blanks[np.searchsorted(exemplars.owners, np.arange(len(self.concepts)))]
         self._owners = np.repeat(exemplars.owners, lengths)
+        self._best = np.full(len(self.concepts), -50.0)
         self._before: Scores | None = None
 
     def spot(self, first: int, end: int) -> Spots:
@@ -46,6 +47,7 @@ class _Follower(Follower):
         activations = np.maximum.reduceat(quality, self._firsts, axis=1)
         odds = quality.max(axis=0) - self._needed
         best = np.maximum.reduceat(odds, self._firsts)
+        self._best = np.maximum(self._best, best)
         tops = np.flatnonzero(odds == best[self._owners])
         columns = tops[np.searchsorted(tops, self._firsts)]
         rows = quality[:, columns].argmax(axis=0)
@@ -53,8 +55,8 @@ class _Follower(Follower):
         return Spots(activations, activations.max(axis=0), best, starts, first + rows + 1)
 
     def conclude(self) -> NDArray[Any]:
-        """The alignment with the highest quality is the match."""
-        return self.evidence - 5
+        """The highest quality, less what its exemplar's length should give: or parts of long words would win."""
+        return self._best
 
 
 class DpNgramLearner(Remembering[Exemplars]):

@@ -11,7 +11,18 @@ from numpy.typing import NDArray
 from acorns.agent.competition import PLAUSIBLE, Competition, Hypothesis
 from acorns.agent.preset import Preset
 from acorns.agent.prior import centroids_of
-from acorns.protocols.speech import NOTHING, RATE, Activations, Codebook, Floats, Heard, Labels, Utterance, Word
+from acorns.protocols.speech import (
+    NOTHING,
+    RATE,
+    Activations,
+    Codebook,
+    Floats,
+    Heard,
+    Labels,
+    Utterance,
+    Word,
+    slot_of,
+)
 
 BLOCK_SECONDS = 0.1  # between decisions
 PATIENCE_SECONDS = 0.4  # after a word's end, in which a longer rival may still end
@@ -38,6 +49,16 @@ class Hearing:
     utterance: int
     tags: Sequence[str]  # that may be reported
     companions: Mapping[str, frozenset[str]]  # for each tag, those that it may overlap
+
+
+def within_slots(scores: NDArray[Any], tags: Sequence[str]) -> NDArray[Any]:
+    """A slot takes one value, so a value's score is its lead over its best rival, less if the whole slot is weak."""
+    slots, result = np.array([slot_of(tag) for tag in tags]), scores.astype(np.float64)
+    for slot in set(slots.tolist()) - {""}:
+        if len(own := scores[slots == slot]) > 1:
+            second, best = np.sort(own)[-2:]
+            result[slots == slot] = own - np.where(own == best, second, best) + min(0, best)
+    return result
 
 
 class Follower(ABC):
@@ -94,7 +115,7 @@ class Follower(ABC):
         messages: list[Activations | Word | Heard] = []
         while self._columns and self._done < len(self.frames):
             messages += self._advance(min(len(self.frames), self._done + self._block))
-        scores = self.conclude() if self._done else np.full(len(self.concepts), -50.0)
+        scores = within_slots(self.conclude(), self.concepts) if self._done else np.full(len(self.concepts), -50.0)
         *words, heard = self.competition.finish(end, {})
         assert isinstance(heard, Heard)
         heard.scores.update({self.concepts[c]: float(scores[c]) for c in self._columns})  # the method's own ranking

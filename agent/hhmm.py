@@ -18,15 +18,14 @@ from acorns.agent.recognizer import MOST_FRAMES
 from acorns.agent.remembering import Lesson, Remembering, concepts_of
 from acorns.protocols.speech import Floats
 
-BLUR = 0.06  # a unit also emits labels near its own: the width, as a share of the mean squared distance of two frames
-WORST_FIT = -8.0  # of a frame, against the unit that fits it best
-BRANCHES = 8  # units that a state keeps at most
-STATE_FRAMES = 2  # of a word's first example, for each of its states
-CREDIT = 8.0  # for each state passed: the filler, which may take the best unit in every frame, would win otherwise
-STEPS = 1.0, 6.0, 1.0  # the counts that the steps of 0, 1 and 2 states start from
+BLUR = 0.03  # a unit also emits labels near its own: the width, as a share of the mean squared distance of two frames
+WORST_FIT = -10.0  # of a frame, against the unit that fits it best
+BRANCHES = 16  # units that a state keeps at most
+CREDIT = 4.0  # for each frame in a word: the filler takes the best unit in every frame, and would always win
+TOLL = 8.0  # for each word, or a string of short ones would explain anything
+STEPS = 0.5, 10.0, 0.5  # the counts that the steps of 0, 1 and 2 states start from
 ROUNDS = 3
-LONE_FRAMES = 75  # an utterance with one tag that is no longer than this is taken to be the word alone
-LEAST_GAIN = 0.3  # as a share of its credit, that a word needs
+LEAST_GAIN = 25.0  # over the filler, that a word needs
 
 
 @dataclass(frozen=True)
@@ -59,9 +58,10 @@ class Models:
     def network(self) -> Network:
         units = np.ascontiguousarray(np.argsort(-self.calls, axis=1, kind="stable")[:, :BRANCHES])
         calls = self._pruned(np.take_along_axis(self.calls, units, axis=1))
-        steps = self._pruned(self.steps) + np.float32(CREDIT) * np.array([0, 1, 1], np.float32)
-        opens = np.full(len(self.concepts), -np.log(len(self.concepts)), np.float32)
-        follows = self._pruned(self.follows)
+        calls -= calls.max(axis=1, keepdims=True)  # the best call stands for the sum of all, or skipping would pay
+        steps = self._pruned(self.steps)
+        opens = np.full(len(self.concepts), -np.log(len(self.concepts)) - TOLL, np.float32)
+        follows = self._pruned(self.follows) - np.float32(TOLL)
         return Network(np.log(self.stays), np.log1p(-self.stays), units, calls, steps, self.firsts, follows, opens)
 
     def word(self, index: int) -> Network:
@@ -101,19 +101,21 @@ class _Follower(Follower):
     def __init__(self, models: Models, hearing: Hearing) -> None:
         super().__init__(hearing, models.concepts.tolist())
         self._models, self._tokens = models, begin(models.network, MOST_FRAMES)
-        self._needed = LEAST_GAIN * CREDIT * np.diff(models.firsts)
+        self._lengths = np.diff(models.firsts)
         self._best = np.full(len(self.concepts), -500.0)
 
     def spot(self, first: int, end: int) -> Spots:
         fits = self._models.fits(self.recipe, self.frames[first:end])
-        gains, starts, _, _ = search(self._models.network, self._tokens, fits, first)
+        gains, starts, _, _ = search(self._models.network, self._tokens, fits + np.float32(CREDIT), first)
+        # A hum that suits one state would gain without end.
+        gains *= np.minimum(1, 1.5 * self._lengths / (np.arange(first, end)[:, None] + 1 - starts))
         rows, best = gains.argmax(axis=0), gains.max(axis=0)
         self._best = np.maximum(self._best, best)
         began = starts[rows, np.arange(len(rows))]
-        return Spots(np.maximum(gains, 0), best, (best - self._needed) / CREDIT, began, first + rows + 1)
+        return Spots(np.maximum(gains, 0), best, (best - LEAST_GAIN) / 10, began, first + rows + 1)
 
     def conclude(self) -> NDArray[Any]:
-        return np.asarray((self._best - 25) / 10)
+        return np.asarray((self._best - LEAST_GAIN) / 10)
 
 
 class HhmmLearner(Remembering[Models]):
@@ -124,8 +126,7 @@ class HhmmLearner(Remembering[Models]):
         """A first example of each word: the word said alone, or else the centroid of keyword discovery."""
         examples = {}
         for tag in tags:
-            lone = [n.frames[slice(*n.spoken)] for n in lessons if list(n.tags) == [tag]]
-            if lone := sorted((frames for frames in lone if len(frames) <= LONE_FRAMES), key=len):
+            if lone := sorted((n.frames[slice(*n.spoken)] for n in lessons if n.lone and tag in n.tags), key=len):
                 examples[tag] = lone[len(lone) // 2]
         if missing := [tag for tag in tags if tag not in examples]:
             discovery = Discovery([lesson for lesson in lessons if set(missing) & set(lesson.tags)], Recipe.window)
@@ -135,14 +136,13 @@ class HhmmLearner(Remembering[Models]):
         return examples
 
     def _with_words(self, models: Models, lessons: Sequence[Lesson]) -> Models:
-        """With a model for each tag that has none. It starts with every transition, and the counts of one example."""
+        """With a model for each tag that has none. It starts with a state for each frame of one example."""
         old, concepts = models.concepts.tolist(), concepts_of(lessons)
         calls = dict(zip(old, np.split(models.calls, models.firsts[1:-1]), strict=False))
         steps = dict(zip(old, np.split(models.steps, models.firsts[1:-1]), strict=False))
         for tag, frames in self._examples(lessons, [tag for tag in concepts if tag not in calls]).items():
-            stretches = np.array_split(_posteriors(models.fits(self.recipe, frames)), -(-len(frames) // STATE_FRAMES))
-            calls[tag] = np.array([stretch.mean(axis=0) for stretch in stretches])
-            steps[tag] = np.tile(np.array(STEPS, np.float32), (len(stretches), 1))
+            calls[tag] = _posteriors(models.fits(self.recipe, frames))
+            steps[tag] = np.tile(np.array(STEPS, np.float32), (len(frames), 1))
         follows, places = np.zeros((len(concepts),) * 2, np.float32), [concepts.index(tag) for tag in old]
         follows[np.ix_(places, places)] = models.follows
         return replace(
@@ -159,11 +159,12 @@ class HhmmLearner(Remembering[Models]):
         calls, steps, follows = start.calls.copy(), start.steps.copy(), start.follows.copy()
         words = {tag: (index, models.word(index)) for index, tag in enumerate(models.concepts.tolist())}
         for lesson in lessons:
-            fits, order = models.fits(self.recipe, lesson.frames), []
-            sums = np.pad((_posteriors(fits) * lesson.weights[:, None]).cumsum(axis=0), ((1, 0), (0, 0)))
+            spoken = slice(*lesson.spoken)
+            fits, order = models.fits(self.recipe, lesson.frames[spoken]), []
+            sums = np.pad((_posteriors(fits) * lesson.weights[spoken, None]).cumsum(axis=0), ((1, 0), (0, 0)))
             for tag, certainty in lesson.tags.items():
                 index, network = words[tag]
-                if visits := best_visit(network, fits):
+                if visits := best_visit(network, fits + np.float32(CREDIT)):
                     state, first, end, step = np.array(visits).T
                     state += models.firsts[index]
                     np.add.at(calls, state, certainty * np.maximum(0, sums[end] - sums[first]))

@@ -96,7 +96,7 @@ class Discovery:
                 if shared := tags.intersection(self.lessons[other].tags) - {NOTHING}:
                     matched |= self._compare(index, other, shared)
             start, end = lesson.spoken
-            for tag in sorted(tags if lesson.insisted and not matched else whole):
+            for tag in sorted(tags if not matched and (lesson.insisted or lesson.lone) else whole):
                 exemplar = Exemplar(index, start, min(end, start + LONGEST), WHOLE, frozenset({tag}))
                 self.found.setdefault(index, []).append(exemplar)
             known |= tags

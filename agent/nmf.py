@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from acorns.agent.factorising import absorb, explain, factorise, mapping, normalised, one_row, single_out
-from acorns.agent.following import Follower, Hearing, Spots
+from acorns.agent.following import Follower, Hearing, Spots, within_slots
 from acorns.agent.matrices import count_pairs, pair_keys, places_in
 from acorns.agent.quantisers import fit_centroids, labels_of
 from acorns.agent.recipe import VISUAL, Recipe
@@ -19,9 +19,10 @@ from acorns.protocols.speech import Floats, slot_of
 
 LAGS = (2, 5, 9)
 ROUNDS, TEST_ROUNDS = 25, 15
-SMOOTHING = 0.3  # of every part is the mean histogram, so that a pair that a word never had does not rule it out
-WINDOW = 40  # frames in the sliding window
-LEAST_SHARE = 0.4  # of a window's pairs, that a word must explain
+SMOOTHING = 0.5  # of every part is the mean histogram, so that a pair that a word never had does not rule it out
+WINDOWS = 30, 80  # the least and the most frames in the sliding window, which follows the words' length
+LEAST_FRAMES = 1.0  # of an utterance, that a slot's value must explain
+LEAST_SHARE = 0.13  # of a window's pairs, that a word must explain
 
 
 def histogram(recipe: Recipe, centroids: Floats, frames: Floats, weights: Floats) -> tuple[NDArray[np.int64], Floats]:
@@ -38,6 +39,7 @@ class Factors:
     masses: Floats  # [Wg; W], before its columns are normalised
     concepts: NDArray[np.str_]
     readout: Floats  # part by concept: Wg, or the peek matrix Q
+    window: NDArray[np.int64]
 
     @cached_property
     def parts(self) -> Floats:
@@ -53,45 +55,39 @@ def _acoustic_parts(masses: Floats) -> Floats:
 
 
 class _Follower(Follower):
-    lookahead = WINDOW // 2
-
     def __init__(self, factors: Factors, hearing: Hearing) -> None:
         super().__init__(hearing, factors.concepts.tolist())
-        self._factors = factors
+        self._factors, self.lookahead = factors, int(factors.window) // 2
         self._slots = np.array([slot_of(tag) for tag in self.concepts])
         self._peaks = np.zeros((len(self.concepts), 2), np.int64)  # the window in which each was most active
 
-    def _activations(self, start: int, end: int) -> tuple[Floats, float]:
-        """A = Wg H for these frames, in frames explained; and the number of frames."""
+    def _activations(self, start: int, end: int) -> Floats:
+        """A = Wg H for these frames, in frames explained."""
         factors, frames = self._factors, self.frames[start:end]
         pairs, counts = histogram(self.recipe, factors.centroids, frames, np.ones(len(frames), np.float32))
         places, seen = places_in(factors.pairs, pairs)
         uses = explain(
             one_row(np.arange(seen.sum()), counts[seen], seen.sum()), factors.parts[places[seen]], TEST_ROUNDS
         )
-        return uses[0] @ factors.readout * np.float32(len(frames) / max(1, counts.sum())), len(frames)
+        return np.asarray(uses[0] @ factors.readout * np.float32(len(frames) / max(1, counts.sum())))
 
     def spot(self, first: int, end: int) -> Spots:
         middle = (first + end) // 2
-        start, stop = max(0, middle - WINDOW // 2), min(len(self.frames), middle + WINDOW // 2)
-        shares = self._activations(start, stop)[0] / WINDOW
+        start, stop = max(0, middle - self.lookahead), min(len(self.frames), middle + self.lookahead)
+        shares = self._activations(start, stop) / (2 * self.lookahead)
         self._peaks[shares > self.evidence] = start, stop
-        odds = np.where(self._slots == "", 12 * (shares - LEAST_SHARE), -np.inf)
+        odds = np.where(self._slots == "", 4 * np.log(shares / LEAST_SHARE + 1e-9), -np.inf)
         whole = np.ones(len(shares), np.int64)
         return Spots(np.tile(shares, (end - first, 1)), shares, odds, start * whole, stop * whole)
 
     def conclude(self) -> NDArray[Any]:
-        """As published, the scores come from the whole utterance. A slot's values share its evidence."""
-        self.evidence = self._activations(0, len(self.frames))[0].astype(np.float64)
-        scores = np.log((self.evidence + 1e-3) / 10)
-        for slot in sorted(set(self._slots.tolist()) - {""}):
-            values = np.flatnonzero(self._slots == slot)
-            own = self.evidence[values]
-            scores[values] = np.log((own + 1e-3) / (own.sum() - own + 2)) + 1
-            best = values[own.argmax()]
-            if self._peaks[best, 1]:
-                self.propose(int(best), self._peaks[best, 0], self._peaks[best, 1], scores[best])
-        return scores
+        """As published, the scores come from the whole utterance. So do the slots, each at its most active window."""
+        self.evidence = self._activations(0, len(self.frames)).astype(np.float64)
+        scores = np.log(self.evidence / LEAST_FRAMES + 1e-12)
+        leads = within_slots(scores, self.concepts)
+        for column in np.flatnonzero((self._slots != "") & (leads > 0) & (self._peaks[:, 1] > 0)).tolist():
+            self.propose(column, self._peaks[column, 0], self._peaks[column, 1], min(1 + leads[column], scores[column]))
+        return np.asarray(scores)
 
 
 class NmfLearner(Remembering[Factors]):
@@ -164,7 +160,11 @@ class NmfLearner(Remembering[Factors]):
         else:
             grounded = masses[: len(grounds)].T
             readout = grounded / (grounded.sum(axis=1) + 0.1 * masses[len(grounds) :].sum(axis=0) + 1e-6)[:, None]
-        return Factors(centroids, np.array(grounds), pairs, masses, np.array(concepts), readout)
+        lengths = [
+            np.ptp(lesson.spoken) / max(1, said) for lesson, said in zip(lessons, (words > 0).sum(axis=1), strict=True)
+        ]
+        window = np.array(np.clip(1.2 * np.median(lengths), *WINDOWS), np.int64)
+        return Factors(centroids, np.array(grounds), pairs, masses, np.array(concepts), readout, window)
 
     def fit(self, lessons: Sequence[Lesson]) -> Factors:
         return self._factors(fit_centroids(self.recipe, [lesson.frames for lesson in lessons]), lessons, None, 0)

@@ -10,7 +10,7 @@ from acorns.agent.recipe import Recipe, changed
 from acorns.agent.standard import DEFAULT, NEWBORN
 from acorns.protocols.errors import AcornsError
 
-__all__ = ["PRESETS", "EncoderUnavailable", "Preset"]
+__all__ = ["PRESETS", "SEEDED", "EncoderUnavailable", "Preset"]
 
 BY_CORRELATION = Clustering(1, 13, 150, "correlation", 0.02, 0.005, 0.04, 2000)
 _EARS = ("frontend", "normalise", "frames")
@@ -34,10 +34,11 @@ _METHODS = {
     "hhmm": _Method(
         "hhmm:HhmmLearner",
         2,
-        Recipe("bands16", quantizer="merging", labels=1024, prune=0.02),
+        Recipe("bands32", quantizer="merging", labels=1024, prune=0.005),
         (*_CODEBOOKS, "units", "prune"),
     ),
 }
+SEEDED = tuple(_METHODS)  # the presets that take a seed
 
 
 def _analysis(recipe: Recipe, step: int, stacked: bool = False) -> Callable[[], Analysis]:

@@ -18,7 +18,8 @@ from acorns.agent.slvq import MAX_COUNT
 from acorns.protocols.speech import NOTHING, Codebook, Floats, Heard, Utterance, slot_of
 
 FEW = 50  # lessons: with fewer, each new one leads to a whole new fit
-SPOKEN_DB = 30  # under the peak: quieter frames at a lesson's ends are not its speech
+SPOKEN_DB = 33  # under the peak: quieter frames at a lesson's ends are not its speech
+LONE_FRAMES = 60  # of 20 ms
 SURE = 0.9  # the confidence from which an untagged utterance's words are learned, if there is no theta
 
 Knowledge = TypeVar("Knowledge")
@@ -43,6 +44,11 @@ class Lesson:
     def spoken(self) -> tuple[int, int]:
         loud = np.flatnonzero(self.features[:, 0] >= self.features[:, 0].max() - SPOKEN_DB)
         return max(0, int(loud[0]) - 1), min(len(self.features), int(loud[-1]) + 2)
+
+    @property
+    def lone(self) -> bool:
+        """Whether it is taken to be one word, said alone."""
+        return len(self.tags) == 1 and self.spoken[1] - self.spoken[0] <= LONE_FRAMES
 
 
 def concepts_of(lessons: Sequence[Lesson]) -> list[str]:
