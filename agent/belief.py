@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.concept import activations, padded, stacked
+from acorns.agent.concept import Nesting, activations, padded, stacked
 from acorns.agent.episode import Episode
 from acorns.agent.locating import Example, locate
 from acorns.agent.refining import Corpus, refine
 from acorns.protocols.speech import Floats, Heard, slot_of
 
-FOLDS, ROUNDS = 3, 3
+FOLDS, ROUNDS = 3, 4
 ESTABLISHED = 3  # a tag with fewer episodes is new, and is never doubted in a lesson
 TRUSTED = 0.06  # a source that is wrong less often than this is overruled only on strong evidence
 
@@ -45,8 +45,14 @@ def folds(examples: Sequence[Example]) -> Iterator[set[int]]:
     return (set(order[fold::FOLDS]) for fold in range(FOLDS))
 
 
-def _held_out(examples: Sequence[Example], tags: list[str], background: Sequence[Floats]) -> NDArray[np.float64]:
-    """Each tag's peak activation in each episode, from matrices that were not fitted to it; NaN if there are none."""
+def _held_out(
+    examples: Sequence[Example], tags: list[str], background: Sequence[Floats]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Each tag's peak activation in each episode, from matrices not fitted to it (NaN if there are none).
+
+    And for each pair of tags, whether the first holds the second.
+    """
+    holds = np.zeros((len(tags), len(tags)), bool)
     senses = locate(examples, tags)
     corpus, peaks = Corpus(examples, background[::8]), np.full((len(examples), len(tags)), np.nan)
     for fold in folds(examples):
@@ -57,7 +63,10 @@ def _held_out(examples: Sequence[Example], tags: list[str], background: Sequence
         columns = np.array([tags.index(concept.tag) for concept in concepts], int)
         for n in fold:
             np.fmax.at(peaks[n], columns, activations(padded(examples[n].frames), matrices, biases).max(axis=0))
-    return peaks
+        nesting = Nesting([concept.tag for concept in concepts], [concept.template for concept in concepts])
+        for index, column in enumerate(columns):
+            holds[[tags.index(tag) for tag in nesting.around(index)], column] = True
+    return peaks, holds
 
 
 def _evidence(peaks: NDArray[np.float64], given: NDArray[np.bool_], said: NDArray[np.float64]) -> tuple[Floats, Floats]:
@@ -122,19 +131,31 @@ def believed(
             result.append(replace(example, tags=names, only_denies=denied))
         return result
 
-    for _ in range(ROUNDS):
-        peaks, before = _held_out(kept(), tags, background), keep
+    ratios, heights = np.zeros(given.shape, np.float32), np.zeros(len(tags), np.float32)
+    slots = np.array([slot_of(tag) for tag in tags])
+    rivals = (slots[:, None] == slots) & (slots != "") & ~np.eye(len(tags), dtype=bool)
+    for round_ in range(ROUNDS):
+        before = keep
+        # A word that has not come out clearly gets another try, wherever no clear one has taken its slot.
+        unclear = (heights < 3) | (keep.sum(axis=0) < 2)
+        keep = np.where(unclear, given & ~unknowable & ~((keep & ~unclear) @ rivals), keep) if round_ else keep
+        peaks, holds = _held_out(kept(), tags, background)
         for _ in range(3):
-            ratios, heights = _evidence(peaks, given, said)
+            # "coffee" is rightly heard in "iced coffee", which is no sign that it was meant there.
+            explained = (given & (said > 0.5) & (ratios >= 0) | (ratios > 4)) @ holds
+            ratios, heights = _evidence(np.where(explained, np.nan, peaks), given, said)
+            ratios[explained & (round_ > 0)] = -2
             lenient = np.zeros(len(examples), bool)
             for source in np.unique(sources[judged.any(axis=1)]):
                 rows = (sources == source) & judged.any(axis=1)
                 chance, error_rate = _posterior(ratios[rows], (np.maximum(certainty, 1e-3) * judged)[rows])
                 said[rows], lenient[rows] = np.where(judged[rows], chance, given[rows]), error_rate < TRUSTED
+            odds = said / (1 + 1e-4 - said)
+            said = np.where(judged, odds / (1 + odds + odds @ rivals), said)  # a slot takes one value
         # A source that is nearly always right is doubted only where another known word is plainly heard.
         benefit = lenient & ~((ratios >= 5) & ~given).any(axis=1)
         keep = given & ((said > 0.5) | benefit[:, None]) & ~unknowable
-        keep &= ~(only_seen & ((heights < 1) | np.isnan(peaks).all(axis=0) & ~before.any(axis=0)))
+        keep &= ~(only_seen & (heights < 1) & (round_ > 0))
         # A tag that most of its lessons fail to bear out is a hard word, not a wrong one.
         keep |= given & ~scene[:, None] & (keep.sum(axis=0) < 2)
         unlisted = scene[:, None] & ~given & (ratios > 4)

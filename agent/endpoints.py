@@ -19,7 +19,7 @@ ONSET = 4  # loud frames in a row that open an utterance
 PAUSE = 45  # quiet frames that close it
 FLOOR_SPAN = 160  # the noise level is the quietest moment of this span
 WARM_UP = 100  # a stream may begin in mid-speech, so its first noise level comes from this much audio
-MIN_VOICED = 5
+MIN_VOICED = 4  # frames that keep the pitch of the one before
 
 START_DB, HOLD_DB = 10.0, 7.0  # above the noise level
 RANGE_DB = 36.0  # this far under the utterance's peak is a pause, however quiet the room
@@ -43,14 +43,13 @@ def levels_db(frames: Floats) -> Floats:
     return levels
 
 
-def _periodic(frames: Floats) -> NDArray[np.bool_]:
-    """Whether each frame has a pitch."""
-    magnitude = np.abs(np.fft.rfft(frames * _TAPER, 2 * WINDOW))
-    magnitude[:, : 2 * 150 * WINDOW // RATE] = 0
-    magnitude[:, 2 * 2500 * WINDOW // RATE :] = 0
-    correlation = np.fft.irfft(magnitude)  # of the magnitude, not the power: one resonance then looks like no pitch
-    pitch = (correlation[:, _PITCH_LAGS] / np.sqrt(_TAPER_CORRELATION[_PITCH_LAGS])).max(axis=1)
-    return np.asarray(pitch > 0.36 * correlation[:, 0])
+def _period(frame: Floats) -> int:
+    """The frame's pitch period in samples, or 0 if it has none."""
+    spectrum = np.abs(np.fft.rfft(frame * _TAPER, 2 * WINDOW)) ** 1.5  # flatter than power: a resonance is no pitch
+    spectrum[: 2 * 70 * WINDOW // RATE] = spectrum[2 * 1200 * WINDOW // RATE :] = 0
+    correlation = np.fft.irfft(spectrum)
+    strength = correlation[_PITCH_LAGS] / np.sqrt(_TAPER_CORRELATION[_PITCH_LAGS].clip(0.25))
+    return _PITCH_LAGS.start + int(strength.argmax()) if strength.max() > 0.38 * correlation[0] else 0
 
 
 class Endpointer:
@@ -66,8 +65,7 @@ class Endpointer:
         self._recent: deque[float] = deque([] if noise_db is None else [noise_db] * FLOOR_SPAN, maxlen=FLOOR_SPAN)
         self._smooth = noise_db or 0.0
         self._peak = SILENCE_DB
-        self._loud_run = self._voiced_run = 0
-        self._voiced = False
+        self._loud_run = self._voiced = self._period = 0
 
     @property
     def noise_db(self) -> float:
@@ -111,15 +109,15 @@ class Endpointer:
             if self._loud_run < ONSET:
                 return
             self.start = max(self.earliest, self.position - (ONSET + LEAD) * HOP)
-            self._peak, self._voiced, self._voiced_run, self.last_loud = level, False, 0, self.position
+            self._peak, self._voiced, self._period, self.last_loud = level, 0, 0, self.position
             yield Utterance(self.start, "started", max(self.start, self.judged))
         self._peak = max(self._peak - 0.02, level)
         loud = level > max(self.noise_db + HOLD_DB, self._peak - RANGE_DB)
         if loud:
             self.last_loud = self.position
-        if not self._voiced:
-            self._voiced_run = self._voiced_run + 1 if loud and _periodic(frame[None])[0] else 0
-            self._voiced = self._voiced_run >= MIN_VOICED
+        if self._voiced < MIN_VOICED:
+            before, self._period = self._period, _period(frame) if loud else 0
+            self._voiced += abs(self._period - before) < 0.05 * before
         # An utterance that is running out of room ends at ever shorter pauses, rather than inside a word.
         room = MAX_UTTERANCE_SECONDS * RATE - (self.position - self.start) - 2 * WINDOW
         if self.position - self.last_loud >= min(PAUSE * HOP, room // 20):
@@ -127,7 +125,7 @@ class Endpointer:
 
     def _close(self, start: int, end: int) -> Utterance:
         self.start, self.earliest, self._loud_run = None, end, 0
-        return Utterance(start, "ended", end, self._voiced)
+        return Utterance(start, "ended", end, self._voiced >= MIN_VOICED)
 
     def state(self) -> dict[str, NDArray[np.float64]]:
         """All that matters between utterances."""

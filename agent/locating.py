@@ -15,7 +15,7 @@ from acorns.protocols.speech import Floats
 Span: TypeAlias = tuple[int, int]
 Group: TypeAlias = tuple["Example", ...]
 
-SEEDS, FOILS, PARTNERS = 20, 32, 6  # episodes compared: with the tag, without it, and with each other
+SEEDS, FOILS, PARTNERS = 30, 32, 6  # episodes compared: with the tag, without it, and with each other
 REACH = 60  # frames from a word's anchor to its ends, at most
 SHORTEST_SENTENCE = 34  # frames: anything briefer is one word or phrase
 LEFT_OVER = 10  # frames: less than this beside a tag's stretch is not another word
@@ -38,8 +38,13 @@ class Example:
 
     @cached_property
     def speech(self) -> Span:
-        loud = np.flatnonzero(self.features[:, 0] >= self.features[:, 0].max() - SPEECH_RANGE_DB)
-        return max(0, int(loud[0]) - 1), min(len(self.features), int(loud[-1]) + 2)
+        """The frames that stand out from the noise, without faint or brief sounds well before or after them."""
+        levels = self.features[:, 0]
+        peak, noise = levels.max(), np.quantile(levels, 0.2)
+        loud = np.flatnonzero(levels >= min(peak - 10, max(peak - SPEECH_RANGE_DB, noise + 4)))
+        bursts = np.split(loud, 1 + np.flatnonzero(np.diff(loud) > 10))
+        bursts = [burst for burst in bursts if len(burst) >= 4 and levels[burst].max() > peak - 14] or bursts
+        return max(0, int(bursts[0][0]) - 1), min(len(levels), int(bursts[-1][-1]) + 2)
 
     @cached_property
     def windows(self) -> Floats:

@@ -9,6 +9,7 @@ from acorns.agent.endpoints import WINDOW, frames_of
 from acorns.protocols.speech import RATE, Floats
 
 HOP, BANDS, CEPSTRA = 160, 32, 13
+WAVES, WAVE_RATE = 512, 0.14
 _TAPER = np.pad(np.hamming(400), (WINDOW - 400) // 2).astype(np.float32)
 
 
@@ -30,6 +31,12 @@ def band_powers(audio: Floats) -> Floats:
     return np.asarray(spectra @ _filters()[0] + 1e-12, np.float32)
 
 
+@cache
+def _waves() -> Floats:
+    """Fixed random directions. Their sines approximate a Gaussian kernel, so that a linear learner can follow curves."""
+    return (np.random.RandomState(0).standard_normal((9 * CEPSTRA, WAVES // 2)) * WAVE_RATE).astype(np.float32)
+
+
 class StaticMfcc(Analysis):
     """13 static coefficients every 10 ms, the first being the energy, as the reports used them."""
 
@@ -44,7 +51,7 @@ class Mfcc(Analysis):
 
     hop, block, window, warm_up = 2 * HOP, 5, WINDOW + HOP, 15
     CONTEXT = 6  # 10 ms frames on each side
-    size = 3 * 3 * CEPSTRA
+    size = 3 * 3 * CEPSTRA + WAVES
     PRIOR_FRAMES, MEMORY_FRAMES = 100, 400
     FLOOR_DB = 42.0  # bands this far under the recent peak are masked, so that quiet and noisy rooms look alike
     # Where the normalisation starts in each utterance: typical of background talk.
@@ -75,4 +82,6 @@ class Mfcc(Analysis):
         static = (frames[at] + frames[at + 1]) / 2
         delta = (2 * (frames[at + 2] - frames[at - 2]) + frames[at + 1] - frames[at - 1]) / 5
         second = (frames[at + 2] + frames[at - 2] - 2 * frames[at]) / 2
-        return np.asarray(np.concatenate([static, delta, second], axis=2).reshape(len(at), self.size), np.float32)
+        values = np.concatenate([static, delta, second], axis=2).reshape(len(at), 9 * CEPSTRA).astype(np.float32)
+        phases = values @ _waves()
+        return np.hstack([values, np.sin(phases), np.cos(phases)])

@@ -18,7 +18,7 @@ from acorns.agent.preset import Preset
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Codebook, Floats
 
-TALK_FRAMES, SOUND_FRAMES = 16_000, 2_500  # of background that are kept, as labels
+TALK_SECONDS, SOUND_SECONDS = 330, 55  # of background that are kept, as labels
 
 
 @dataclass(frozen=True)
@@ -114,10 +114,13 @@ def fit_prior(
     spoken, size = list(_pieces(talk, 4)), settings.streams * settings.values
     mean, projection = _projection(ears, preset.frame_samples, spoken, size, progress or (lambda *_: None))
     random, background = np.random.default_rng(1), []
-    for pieces, budget in ((spoken, TALK_FRAMES), ([p[:RATE] for p in _pieces(sounds, 5)], SOUND_FRAMES)):
+    for pieces, budget in (
+        (spoken, TALK_SECONDS * RATE),
+        ([p[:RATE] for p in _pieces(sounds, 5)], SOUND_SECONDS * RATE),
+    ):
         for index in random.permutation(len(pieces)):
             background.append(at_unit_power((ears.encode(pieces[index])[:, 1:] - mean) @ projection))
-            if (budget := budget - len(background[-1])) <= 0:
+            if (budget := budget - len(pieces[index])) <= 0:
                 break
     codebook = fit_codebook(settings, background)
     return {

@@ -28,7 +28,7 @@ from acorns.protocols.speech import Floats
 ROUNDS = 4  # of finding each word's closest impostors and refitting
 IMPOSTORS = 250  # found a round, and one more for every two sayings
 SAYINGS = 600  # of a word that are used, at most
-MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 40.0  # the inverse of the L2 penalty
+MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 80.0  # the inverse of the L2 penalty
 LEAST_WEIGHT = 20  # a word's sayings together weigh as much as this many impostors, however few they are
 _PIECE = 70  # frames of background that compete for one impostor
 _BATCH = 32  # concepts fitted together: bounds the memory for their activations

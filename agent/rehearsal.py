@@ -14,22 +14,23 @@ from acorns.agent.preset import Preset
 from acorns.protocols.speech import Floats
 
 # Each replay's speed, and the range of its noise in dB under the speech's peak.
-REPLAYS = ((0.9, 6, 16), (1.1, 12, 30), (0.95, 25, 45), (1.05, 6, 16), (0.85, 12, 30), (1.15, 25, 45))
-SENTENCE_REPLAYS, SENTENCE_FRAMES = 4, 90  # long episodes cost more, and usually come in greater numbers
+WORD_REPLAYS = ((0.9, 12, 22), (1.1, 18, 35), (0.95, 30, 50), (1.05, 25, 45), (0.85, 25, 45), (1.15, 30, 50))
+# Sentences cost more and come in greater numbers, so they get fewer replays, and can bear rougher ones.
+SENTENCE_REPLAYS = ((0.9, 6, 16), (1.1, 12, 30), (0.95, 25, 45), (1.05, 6, 16))
+SENTENCE_FRAMES = 70
 
 
 def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[float, Floats]]:
     audio = cache(lambda: trimmed(episode.audio()))
 
-    def features(number: int) -> Floats:
-        key = f"{preset.ears_key}-{number}"
+    def features(number: int, speed: float = 1, least_db: float = 0, most_db: float = 0) -> Floats:
+        key = f"{preset.ears_key}-{number}-{least_db}"
         if night.cache is not None and (found := night.cache.get(episode.id, key)) is not None:
             return found
         sound = audio()
         if number:
             from acorns.agent.replays import replay  # a process that only listens needs none of its libraries
 
-            speed, least_db, most_db = REPLAYS[number - 1]
             random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
             sound = replay(sound, speed, random.uniform(least_db, most_db), random)
         made = night.ears.encode(sound)
@@ -40,8 +41,8 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[flo
     clean = features(0)
     if len(clean):
         yield 1.0, clean
-        for number in range(len(REPLAYS) if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS):
-            yield REPLAYS[number][0], features(number + 1)
+        for number, settings in enumerate(WORD_REPLAYS if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS, 1):
+            yield settings[0], features(number, *settings)
 
 
 def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[tuple[float, Floats]]:

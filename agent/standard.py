@@ -24,4 +24,4 @@ def _pairs(streams: int) -> Clustering:
 
 
 DEFAULT = Preset("default", 384, 1, _encoder, _pairs(96), "tied:TiedLearner")
-NEWBORN = Preset("newborn", 320, 1, _mfcc, _pairs(32), "tied:TiedLearner")
+NEWBORN = Preset("newborn", 320, 2, _mfcc, _pairs(64), "tied:TiedLearner")

@@ -1,0 +1,19 @@
+"""A quick check on real speech, through the scorer. docs/accuracy.md has the whole table."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import need
+
+SPEECH = Path(__file__).parents[3] / "shared" / "speech"
+
+
+def test_strangers_are_understood_and_unknown_words_refused():
+    need(SPEECH.is_dir(), "the recordings in ../shared/speech")
+    engine = f"'{sys.executable}' -P -m acorns.launch"
+    done = subprocess.run([sys.executable, SPEECH / "score.py", "--engine", engine, "strangers"], capture_output=True)
+    assert done.returncode == 0, done.stderr
+    figures = json.loads(done.stdout)
+    assert figures["forced"] >= 95 and figures["exact"] >= 88 and figures["false"] <= 5, figures
