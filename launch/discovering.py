@@ -12,7 +12,7 @@ from acorns.agent.discovery.clips import MAX_CLIPS, cut, examples
 from acorns.agent.discovery.stretches import Group, Occurrence, Stretch, listen
 from acorns.agent.episode import Progress
 from acorns.launch import link
-from acorns.launch.recordings import _continuous
+from acorns.launch.recordings import continuous
 from acorns.launch.terminal import counted, note, progress_bar, say, say_json, say_table, warn
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address
@@ -53,7 +53,7 @@ def _blocks(name: str) -> Iterator[Floats]:
         return read_blocks(path)
     if next((recording := Recording(path)).read(["audio"]), None) is None:
         raise AcornsError(f"{name} holds no audio")
-    return (samples for audio, silence in _continuous(recording) for samples in (silence, audio.samples))
+    return (samples for audio, silence in continuous(recording) for samples in (silence, audio.samples))
 
 
 def _clips(files: Sequence[str], groups: Sequence[Group], progress: Progress) -> list[list[Floats]]:

@@ -163,14 +163,14 @@ def convert(arguments: Namespace) -> None:
     if kind == ".wav":
         from acorns.protocols.audio import write_audio
 
-        write_audio(out, (samples for audio, silence in _continuous(recording) for samples in (silence, audio.samples)))
+        write_audio(out, (samples for audio, silence in continuous(recording) for samples in (silence, audio.samples)))
     else:
         with out.open("w", encoding="utf-8") as file:
             file.writelines(f"{line}\n" for line in (_json_lines if kind == ".jsonl" else _labels)(recording))
     say(f"Wrote {out}.")
 
 
-def _continuous(recording: Recording) -> Iterator[tuple[Audio, Floats]]:
+def continuous(recording: Recording) -> Iterator[tuple[Audio, Floats]]:
     """Each block, and the silence that stands for any gap before it."""
     expected = None
     for audio in placed_audio(recording, Timeline()):
@@ -192,7 +192,7 @@ def _labels(recording: Recording) -> Iterator[str]:
     """The committed words, at their times in the exported audio."""
     shifts: list[tuple[float, float]] = []  # from each of these clock times on, this much to add to get the file's time
     written = 0
-    for audio, silence in _continuous(recording):
+    for audio, silence in continuous(recording):
         shift = (written + len(silence)) / RATE - audio.unix
         written += len(silence) + len(audio.samples)
         if not shifts or abs(shift - shifts[-1][1]) > 0.005:
