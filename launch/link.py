@@ -97,9 +97,9 @@ def page(arguments: Namespace, options: Options, wait: bool = False) -> Abstract
     """Serves the page for a browser, if `--ui` asks for it."""
     if not arguments.ui:
         return nullcontext()
-    from acorns.launch import serving
+    from acorns.launch.serving import page as serve
 
-    return serving.page(arguments, options, wait=wait)
+    return serve(arguments, options, wait=wait)
 
 
 def sleep_now(brain: Brain, progress: Progress | None = None) -> m.Slept:
