@@ -15,7 +15,7 @@ from acorns.launch import link
 from acorns.launch.recordings import continuous
 from acorns.launch.terminal import counted, note, progress_bar, say, say_json, say_table, warn
 from acorns.protocols import messages as m
-from acorns.protocols.address import Address
+from acorns.protocols.address import Address, private_folder
 from acorns.protocols.audio import read_blocks
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import CLUTTER, NOTES
@@ -167,7 +167,7 @@ def _serve(arguments: Namespace, groups: Sequence[Group], files: Sequence[str]) 
         for group, some in zip(groups, clips, strict=False)
     ]
     page = DiscoveryPage(listed, len(groups), lambda some, tags: _teach(arguments, [(some, tags)], lambda *_: None))
-    folder = Address.of(arguments.brain).folder / "discover"
+    folder = private_folder(Address.of(arguments.brain).folder) / "discover"
     with suppress(KeyboardInterrupt), serving(page.app) as url, shown(url, folder, browse=True):
         note("Ctrl-C stops.")
         while True:

@@ -8,7 +8,7 @@ from acorns.agent.discovery.stretches import Occurrence
 from acorns.protocols.messages import Example
 from acorns.protocols.speech import RATE, Floats
 
-MAX_CLIPS = 12  # of a group: its most typical sayings
+MAX_CLIPS = 20  # of a group: its most typical sayings
 MARGIN = RATE * 6 // 100  # sayings agree least at their edges, so a group tends to stop short of them
 
 

@@ -141,8 +141,17 @@ def _grow(tape: Tape, first: int, end: int, closed: NDArray[np.bool_]) -> Class 
             return None
         if (before.weight, len(before.centroid)) == (grown.weight, len(grown.centroid)):
             break
-    steady = np.square(grown.centroid.mean(axis=0)).sum() > 0.8 * np.square(grown.centroid).sum(axis=1).mean()
-    return None if steady or len(grown.centroid) > 2 * frames_in(LONGEST_SECONDS, hop) else grown  # a hum, or a tune
+    return None if _steady(grown.centroid, hop) or len(grown.centroid) > 2 * frames_in(LONGEST_SECONDS, hop) else grown
+
+
+def _steady(centroid: Floats, hop: int) -> bool:
+    """Whether it is one sound throughout, or for long between its onset and its end: a hum or a beep."""
+
+    def sameness(frames: Floats) -> float:
+        return float(np.square(frames.mean(axis=0)).sum() / np.square(frames).sum(axis=1).mean())
+
+    middle = centroid[len(centroid) // 4 : -(len(centroid) // 4)]
+    return sameness(centroid) > 0.8 or (len(middle) >= frames_in(SHORTEST_SECONDS, hop) and sameness(middle) > 0.8)
 
 
 def _core(members: Floats) -> list[int]:
