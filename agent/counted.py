@@ -75,7 +75,9 @@ class _Follower(Follower):
 
     def conclude(self) -> NDArray[Any]:
         """The report ranks by the best stretch. The whole utterance's sum orders those that have none above zero."""
-        return np.asarray(np.where(self.evidence > 0, self.evidence, self._sums[-1] / len(self._sums)) / 100)
+        scores = np.asarray(np.where(self.evidence > 0, self.evidence, self._sums[-1] / len(self._sums)) / 30)
+        self.fill_slots(scores)
+        return scores
 
 
 class CountedLearner(Remembering[Counts]):

@@ -70,6 +70,7 @@ class Follower(ABC):
         self.hearing, self.concepts, self.recipe = hearing, list(concepts), hearing.preset.recipe
         self.frames = np.zeros((0, self.recipe.values), np.float32)
         self.evidence = np.zeros(len(concepts))  # the best so far
+        self._peaks = np.zeros((len(concepts), 2), np.int64)  # where that was
         self.competition = Competition(hearing.utterance, hearing.preset.frame_samples, {})
         reported = set(hearing.tags)
         self._columns = [column for column, tag in enumerate(concepts) if tag in reported]
@@ -88,9 +89,19 @@ class Follower(ABC):
         companions = self.hearing.companions.get(tag, frozenset())
         self.competition.propose(Hypothesis(tag, int(start), int(end), float(odds), 0.0, int(due), companions))
 
+    def fill_slots(self, scores: NDArray[Any]) -> None:
+        """Propose each slot's best value by the whole utterance's scores, at the place where it was most active."""
+        leads = within_slots(scores, self.concepts)
+        for column in self._columns:
+            start, end = self._peaks[column].tolist()
+            if slot_of(self.concepts[column]) and leads[column] > 0 and end:
+                self.propose(column, start, end, min(1 + leads[column], scores[column]))
+
     def _advance(self, end: int) -> list[Activations | Word]:
         first, self._done = self._done, end
         spots = self.spot(first, end)
+        better = spots.evidence > self.evidence
+        self._peaks[better] = np.column_stack([spots.starts, spots.ends])[better]
         self.evidence = np.maximum(self.evidence, spots.evidence)
         bar = spots.evidence[self.concepts.index(NOTHING)] if NOTHING in self.concepts else 0
         likely = [c for c in self._columns if spots.odds[c] > PLAUSIBLE and spots.evidence[c] > bar]

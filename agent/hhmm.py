@@ -1,5 +1,6 @@
 """The learner of `hhmm` (Kurzweil): hierarchical hidden Markov models on labels, trained from tags alone."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.following import Follower, Hearing, Spots
 from acorns.agent.hierarchy import NEVER, Network, begin, best_visit, search
-from acorns.agent.keywords import LONGEST, Discovery
+from acorns.agent.keywords import Discovery
 from acorns.agent.quantisers import fit_centroids, kmeans, labels_of, squared_distances, streams_of
 from acorns.agent.recipe import Recipe
 from acorns.agent.recognizer import MOST_FRAMES
@@ -21,11 +22,13 @@ from acorns.protocols.speech import Floats
 BLUR = 0.03  # a unit also emits labels near its own: the width, as a share of the mean squared distance of two frames
 WORST_FIT = -10.0  # of a frame, against the unit that fits it best
 BRANCHES = 16  # units that a state keeps at most
-CREDIT = 4.0  # for each frame in a word: the filler takes the best unit in every frame, and would always win
+CREDIT = 1.5, 7.5  # a word's credit is the first, plus the second over its examples: few examples fit new speech worse
 TOLL = 8.0  # for each word, or a string of short ones would explain anything
 STEPS = 0.5, 10.0, 0.5  # the counts that the steps of 0, 1 and 2 states start from
 ROUNDS = 3
-LEAST_GAIN = 25.0  # over the filler, that a word needs
+SLOT_ODDS = 2.0  # added for a slot's best value
+WHITE = 2.0  # as a share of the mean variance: directions with less than this are not raised to the others' level
+LEAST_GAIN = 2.3  # over the filler, that a word needs: times the square of its credit
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Models:
     calls: Floats  # state by unit
     steps: Floats  # state by 3
     follows: Floats  # word by word
+    examples: Floats  # word
     prune: Floats
 
     def fits(self, recipe: Recipe, frames: Floats) -> Floats:
@@ -62,7 +66,9 @@ class Models:
         steps = self._pruned(self.steps)
         opens = np.full(len(self.concepts), -np.log(len(self.concepts)) - TOLL, np.float32)
         follows = self._pruned(self.follows) - np.float32(TOLL)
-        return Network(np.log(self.stays), np.log1p(-self.stays), units, calls, steps, self.firsts, follows, opens)
+        credits = (CREDIT[0] + CREDIT[1] / np.maximum(3, self.examples)).astype(np.float32)
+        stay, leave = np.log(self.stays), np.log1p(-self.stays)
+        return Network(stay, leave, units, calls, steps, self.firsts, follows, opens, credits)
 
     def word(self, index: int) -> Network:
         net, (first, end) = self.network, self.firsts[index : index + 2]
@@ -71,6 +77,7 @@ class Models:
             "calls": net.calls[first:end],
             "steps": net.steps[first:end],
         }
+        states["credits"] = net.credits[index : index + 1]
         return net._replace(firsts=np.array([0, end - first]), follows=np.full((1, 1), NEVER, np.float32), **states)
 
 
@@ -97,25 +104,39 @@ def _posteriors(fits: Floats) -> Floats:
     return np.asarray(likelihoods / likelihoods.sum(axis=1, keepdims=True))
 
 
+def _decorrelated(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Neighbouring bands rise and fall together, so that by their cosine all loud frames would be alike."""
+    frames = np.concatenate([lesson.frames[slice(*lesson.spoken)] for lesson in lessons])
+    mean = frames.mean(axis=0)
+    variances, axes = np.linalg.eigh((frames - mean).T @ (frames - mean) / len(frames))
+    projection = axes / np.sqrt(variances + WHITE * variances.mean() + 1e-6)
+    features = (np.column_stack([n.features[:, 0], (n.frames - mean) @ projection, n.weights]) for n in lessons)
+    return [replace(lesson, features=new, attended=True) for lesson, new in zip(lessons, features, strict=True)]
+
+
 class _Follower(Follower):
     def __init__(self, models: Models, hearing: Hearing) -> None:
         super().__init__(hearing, models.concepts.tolist())
         self._models, self._tokens = models, begin(models.network, MOST_FRAMES)
         self._lengths = np.diff(models.firsts)
-        self._best = np.full(len(self.concepts), -500.0)
+        self._best = np.full(len(self.concepts), -50.0)
 
     def spot(self, first: int, end: int) -> Spots:
         fits = self._models.fits(self.recipe, self.frames[first:end])
-        gains, starts, _, _ = search(self._models.network, self._tokens, fits + np.float32(CREDIT), first)
+        gains, starts, _, _ = search(self._models.network, self._tokens, fits, first)
+        gains -= self._models.network.opens
         # A hum that suits one state would gain without end.
         gains *= np.minimum(1, 1.5 * self._lengths / (np.arange(first, end)[:, None] + 1 - starts))
         rows, best = gains.argmax(axis=0), gains.max(axis=0)
-        self._best = np.maximum(self._best, best)
+        credits = self._models.network.credits
+        odds = (best - LEAST_GAIN * credits**2) / (2.5 * credits)
+        self._best = np.maximum(self._best, odds)
         began = starts[rows, np.arange(len(rows))]
-        return Spots(np.maximum(gains, 0), best, (best - LEAST_GAIN) / 10, began, first + rows + 1)
+        return Spots(np.maximum(gains, 0), best, odds, began, first + rows + 1)
 
     def conclude(self) -> NDArray[Any]:
-        return np.asarray((self._best - LEAST_GAIN) / 10)
+        self.fill_slots(self._best + SLOT_ODDS)
+        return self._best
 
 
 class HhmmLearner(Remembering[Models]):
@@ -123,16 +144,17 @@ class HhmmLearner(Remembering[Models]):
     learns_in_use = True
 
     def _examples(self, lessons: Sequence[Lesson], tags: Sequence[str]) -> dict[str, Floats]:
-        """A first example of each word: the word said alone, or else the centroid of keyword discovery."""
+        """A first example of each word: the word said alone, or else a stretch from keyword discovery."""
         examples = {}
         for tag in tags:
             if lone := sorted((n.frames[slice(*n.spoken)] for n in lessons if n.lone and tag in n.tags), key=len):
                 examples[tag] = lone[len(lone) // 2]
         if missing := [tag for tag in tags if tag not in examples]:
-            discovery = Discovery([lesson for lesson in lessons if set(missing) & set(lesson.tags)], Recipe.window)
+            holding = [lesson for lesson in lessons if set(missing) & set(lesson.tags)]
+            discovery = Discovery(_decorrelated(holding), Recipe.window)
             discovery.go_on(0)
-            for tag, (centroid, *_) in discovery.classes(missing).items():
-                examples[tag] = discovery.lessons[centroid.lesson].frames[centroid.start : centroid.end][:LONGEST]
+            for tag, found in discovery.most_telling(discovery.classes(missing)).items():
+                examples[tag] = holding[found.lesson].frames[found.start : found.end]
         return examples
 
     def _with_words(self, models: Models, lessons: Sequence[Lesson]) -> Models:
@@ -143,6 +165,7 @@ class HhmmLearner(Remembering[Models]):
         for tag, frames in self._examples(lessons, [tag for tag in concepts if tag not in calls]).items():
             calls[tag] = _posteriors(models.fits(self.recipe, frames))
             steps[tag] = np.tile(np.array(STEPS, np.float32), (len(frames), 1))
+        heard = Counter(tag for lesson in lessons for tag in lesson.tags)
         follows, places = np.zeros((len(concepts),) * 2, np.float32), [concepts.index(tag) for tag in old]
         follows[np.ix_(places, places)] = models.follows
         return replace(
@@ -152,6 +175,7 @@ class HhmmLearner(Remembering[Models]):
             calls=np.concatenate([calls[tag] for tag in concepts]),
             steps=np.concatenate([steps[tag] for tag in concepts]),
             follows=follows,
+            examples=np.array([heard[tag] for tag in concepts], np.float32),
         )
 
     def _counted(self, models: Models, lessons: Sequence[Lesson], start: Models) -> Models:
@@ -164,7 +188,7 @@ class HhmmLearner(Remembering[Models]):
             sums = np.pad((_posteriors(fits) * lesson.weights[spoken, None]).cumsum(axis=0), ((1, 0), (0, 0)))
             for tag, certainty in lesson.tags.items():
                 index, network = words[tag]
-                if visits := best_visit(network, fits + np.float32(CREDIT)):
+                if visits := best_visit(network, fits):
                     state, first, end, step = np.array(visits).T
                     state += models.firsts[index]
                     np.add.at(calls, state, certainty * np.maximum(0, sums[end] - sums[first]))
@@ -179,7 +203,7 @@ class HhmmLearner(Remembering[Models]):
         centroids = fit_centroids(self.recipe, utterances)
         emissions, stays = _units(self.recipe, centroids, utterances)
         none, prune = np.zeros((0, 0), np.float32), np.array(self.recipe.prune, np.float32)
-        blank = Models(centroids, emissions, stays, np.array([], str), np.array([0]), none, none, none, prune)
+        blank = Models(centroids, emissions, stays, np.array([], str), np.array([0]), none, none, none, none, prune)
         models = start = self._with_words(blank, lessons)
         for _ in range(ROUNDS):
             models = self._counted(models, lessons, start)

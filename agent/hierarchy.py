@@ -22,6 +22,7 @@ class Network(NamedTuple):
     firsts: NDArray[np.int64]  # each word's first state, and then the number of states
     follows: Floats  # word by word: of coming right after it
     opens: Floats  # word: of coming after the filler, which is anything else
+    credits: Floats  # word: added for each of its frames, as the filler takes the best unit and would always win
 
 
 class Tokens(NamedTuple):
@@ -48,7 +49,7 @@ def search(network: Network, tokens: Tokens, fits: Floats, first: int) -> tuple[
     For each frame and word: what it gains by ending there, and its start. For each frame and state: when the call
     that returns there began, and the step by which a call that begins there came (-1 at a word's start).
     """
-    stay, leave, units, calls, steps, firsts, follows, opens = network
+    stay, leave, units, calls, steps, firsts, follows, opens, credits = network
     inside, inside_marks, returned, word_starts, best = tokens
     words, states = len(opens), len(returned)
     gains, starts = np.empty((len(fits), words), np.float32), np.empty((len(fits), words), np.int64)
@@ -78,7 +79,7 @@ def search(network: Network, tokens: Tokens, fits: Floats, first: int) -> tuple[
                     if entry + calls[state, branch] > score:
                         score = entry + calls[state, branch]
                         inside_marks[state, branch, 0], inside_marks[state, branch, 1] = start, now
-                    inside[state, branch] = score + fits[row, unit]
+                    inside[state, branch] = score + fits[row, unit] + credits[word]
                     if inside[state, branch] + leave[unit] > top:
                         top, chosen = inside[state, branch] + leave[unit], branch
                 returned[state], came[row, state], called[row, state] = top, by, inside_marks[state, chosen, 1]

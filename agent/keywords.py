@@ -1,6 +1,6 @@
 """Keyword discovery (D2.2 2.2.2): what two utterances share in sound is an exemplar of what they share in tags."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +15,7 @@ PAR = 0.35  # the cosine above which two frames are alike
 LEAST_QUALITY, SHORTEST = 1.0, 4  # of an alignment that is kept; the latter in frames of 20 ms
 LONGEST = 150  # frames in an exemplar
 MOST_COMPARED = 32  # exemplars of a class that are ranked; those found with the most quality
+MOST_TRIED, MOST_LESSONS = 12, 300  # exemplars of a class, and lessons that they are tried on
 WHOLE = 1e4  # the quality of an utterance that is stored whole
 
 
@@ -113,6 +114,19 @@ class Discovery:
             proper = [e for e in exemplars if e.quality < WHOLE or len(self._tags(e)) == 1] or exemplars
             classes[tag] = self._ranked(sorted(proper, key=lambda e: (-e.quality, -e.lesson))[:MOST_COMPARED])
         return classes
+
+    def most_telling(self, classes: Mapping[str, Sequence[Exemplar]]) -> dict[str, Exemplar]:
+        """For each tag, the exemplar that best tells the lessons with the tag from those without."""
+        candidates = [(tag, exemplar) for tag, exemplars in classes.items() for exemplar in exemplars[:MOST_TRIED]]
+        frames, blanks = joined([self.frames(exemplar) for _, exemplar in candidates])
+        tried = range(0, len(self.lessons), 1 + len(self.lessons) // MOST_LESSONS)
+        best = (quality_scores(cosines(self._frames[n], frames, blanks), PAR)[0].max(axis=0) for n in tried)
+        quality = np.array([np.maximum.reduceat(row, blanks) for row in best])
+        fair = np.array([[n != exemplar.lesson for _, exemplar in candidates] for n in tried])
+        has = np.array([[tag in self.lessons[n].tags for tag, _ in candidates] for n in tried])
+        near, far = ((quality * side).sum(0) / np.maximum(1, side.sum(0)) for side in (has & fair, ~has))
+        spread = np.sqrt((np.square(quality - np.where(has, near, far)) * fair).mean(axis=0))
+        return dict(candidates[index] for index in np.argsort((near - far) / (spread + 0.1), kind="stable"))
 
     def _ranked(self, exemplars: list[Exemplar]) -> list[Exemplar]:
         pieces = [self.frames(exemplar) for exemplar in exemplars]

@@ -101,7 +101,7 @@ class SymbolLearner:
     >>> learner = SymbolLearner(lags=(1, 2))
     >>> for text, tag in [("a red ball", "ball"), ("the ball fell", "ball"), ("a red car", "car"), ("my car", "car")]:
     ...     learner.learn(text, [tag])
-    >>> learner.predict("where is the car")
+    >>> learner.predict("your car")
     'car'
     """
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from acorns.agent.factorising import absorb, explain, factorise, mapping, normalised, one_row, single_out
-from acorns.agent.following import Follower, Hearing, Spots, within_slots
+from acorns.agent.following import Follower, Hearing, Spots
 from acorns.agent.matrices import count_pairs, pair_keys, places_in
 from acorns.agent.quantisers import fit_centroids, labels_of
 from acorns.agent.recipe import VISUAL, Recipe
@@ -21,7 +21,7 @@ LAGS = (2, 5, 9)
 ROUNDS, TEST_ROUNDS = 25, 15
 SMOOTHING = 0.5  # of every part is the mean histogram, so that a pair that a word never had does not rule it out
 WINDOWS = 30, 80  # the least and the most frames in the sliding window, which follows the words' length
-LEAST_FRAMES = 1.0  # of an utterance, that a slot's value must explain
+LEAST_FRAMES = 0.2  # of an utterance, that a slot's value must explain
 LEAST_SHARE = 0.13  # of a window's pairs, that a word must explain
 
 
@@ -59,7 +59,7 @@ class _Follower(Follower):
         super().__init__(hearing, factors.concepts.tolist())
         self._factors, self.lookahead = factors, int(factors.window) // 2
         self._slots = np.array([slot_of(tag) for tag in self.concepts])
-        self._peaks = np.zeros((len(self.concepts), 2), np.int64)  # the window in which each was most active
+        self._tops, self._onsets = np.zeros(len(self.concepts)), np.zeros(len(self.concepts), np.int64)
 
     def _activations(self, start: int, end: int) -> Floats:
         """A = Wg H for these frames, in frames explained."""
@@ -75,18 +75,19 @@ class _Follower(Follower):
         middle = (first + end) // 2
         start, stop = max(0, middle - self.lookahead), min(len(self.frames), middle + self.lookahead)
         shares = self._activations(start, stop) / (2 * self.lookahead)
-        self._peaks[shares > self.evidence] = start, stop
-        odds = np.where(self._slots == "", 4 * np.log(shares / LEAST_SHARE + 1e-9), -np.inf)
-        whole = np.ones(len(shares), np.int64)
-        return Spots(np.tile(shares, (end - first, 1)), shares, odds, start * whole, stop * whole)
+        # Windows in a row in which a word is active are one saying of it, which ends at its most active window.
+        self._onsets = np.where(self._tops > 0, self._onsets, start)
+        rising = (shares > self._tops) & (self._slots == "")
+        self._tops = np.where(shares > LEAST_SHARE, np.maximum(shares, self._tops), 0)
+        odds = np.where(rising, 4 * np.log(shares / LEAST_SHARE + 1e-9), -np.inf)
+        starts = np.where(self._slots == "", self._onsets, start)
+        return Spots(np.tile(shares, (end - first, 1)), shares, odds, starts, np.full(len(shares), stop))
 
     def conclude(self) -> NDArray[Any]:
         """As published, the scores come from the whole utterance. So do the slots, each at its most active window."""
         self.evidence = self._activations(0, len(self.frames)).astype(np.float64)
         scores = np.log(self.evidence / LEAST_FRAMES + 1e-12)
-        leads = within_slots(scores, self.concepts)
-        for column in np.flatnonzero((self._slots != "") & (leads > 0) & (self._peaks[:, 1] > 0)).tolist():
-            self.propose(column, self._peaks[column, 0], self._peaks[column, 1], min(1 + leads[column], scores[column]))
+        self.fill_slots(scores)
         return np.asarray(scores)
 
 
