@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from acorns.agent.endpoints import HOP, WINDOW
 from acorns.agent.mfcc import BANDS, band_powers
+from acorns.agent.preset import Preset
+from acorns.agent.standard import DEFAULT
 from acorns.protocols.speech import Activations, Floats, Labels
 
 Shades: TypeAlias = NDArray[np.uint8]
@@ -45,10 +47,23 @@ def shown_labels(labels: Labels) -> Shades:
     return labels.values[:, :SHOWN_STREAMS]
 
 
-def responses(table: Activations) -> dict[str, Shades]:
-    """The most active columns of the Association Response Table. Even odds are three quarters of the full shade."""
-    if not table.values.size or table.values.shape[1:] != (len(table.tags),):
-        return {}
-    strongest = np.argsort(-table.values.max(axis=0), kind="stable")[:SHOWN_TAGS]
-    shades = _shades(0.5 + 0.5 * np.tanh((table.values[:, strongest] + 2) / 3.6))
-    return {table.tags[n]: column for n, column in zip(strongest, shades.T, strict=True) if column.max() >= FAINTEST}
+class Responses:
+    """Shades one stream's Association Response Table."""
+
+    def __init__(self, preset: Preset) -> None:
+        self.preset = preset
+        self._peak = 1e-9
+
+    def push(self, table: Activations) -> dict[str, Shades]:
+        """The most active columns."""
+        if not table.values.size or table.values.shape[1:] != (len(table.tags),):
+            return {}
+        strongest = np.argsort(-table.values.max(axis=0), kind="stable")[:SHOWN_TAGS]
+        values = table.values[:, strongest]
+        if self.preset.learner == DEFAULT.learner:  # log odds; even odds get three quarters of the full shade
+            shades = _shades(0.5 + 0.5 * np.tanh((values + 2) / 3.6))
+        else:  # on a scale of the learner's own, so what shows is a word's lead, against the greatest of late
+            lead = values - table.values.mean(axis=1, keepdims=True) * (len(table.tags) > 1)
+            self._peak = max(float(lead.max()), self._peak * 0.5 ** (len(lead) * table.frame_seconds / 20), 1e-9)
+            shades = _shades(lead / self._peak)
+        return {table.tags[n]: row for n, row in zip(strongest, shades.T, strict=True) if row.max() >= FAINTEST}

@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,10 @@ import numpy as np
 from acorns.agent.ears import Ears
 from acorns.agent.endpoints import HOP
 from acorns.agent.model import Model
-from acorns.agent.picture import SHOWN_STREAMS, SHOWN_TAGS, Shades, Spectrogram, responses, shown_labels
+from acorns.agent.picture import SHOWN_STREAMS, SHOWN_TAGS, Responses, Shades, Spectrogram, shown_labels
 from acorns.agent.pipeline import UNHEARD, Message, Pipeline, Recognition
 from acorns.launch.serving import need_extra
-from acorns.launch.terminal import note, plain
+from acorns.launch.terminal import note, plain, warn
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Activations, Floats, Labels, Word
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FORMATS = (".png", ".svg", ".pdf")
-MOST_COLUMNS = 3000  # a longer recording shows the peak of each stretch
+MOST_COLUMNS = 2000  # a longer recording shows the peak of each stretch
 MOST_CAPTIONS = 40
 INK, HEAT, MARK = "#2b3a46", "#c2570c", "#11694a"
 
@@ -44,7 +45,7 @@ class Plotter:
 
     def hear(self, model: Model, ears: Ears, blocks: Iterable[Floats]) -> Recognition:
         """As `recognize`, keeping what is to be drawn."""
-        self._model, self._samples = model, 0
+        self._model, self._responses, self._samples = model, Responses(model.preset), 0
         self._spectra: list[tuple[float, Shades]] = []
         self._labels: list[tuple[float, Shades]] = []
         self._table: defaultdict[str, list[tuple[float, Shades]]] = defaultdict(list)
@@ -64,7 +65,7 @@ class Plotter:
                 start = message.utterance + message.frame * self._model.preset.frame_samples
                 self._labels.append((start, shown_labels(message) % 20 + 1))
             elif isinstance(message, Activations):
-                for tag, shades in responses(message).items():
+                for tag, shades in self._responses.push(message).items():
                     self._table[tag].append((message.start * RATE, shades[:, None]))
         return messages
 
@@ -74,7 +75,7 @@ class Plotter:
         step = -(-count // MOST_COLUMNS)
         image = np.zeros((-(-count // step) * step, height), np.uint8)
         for sample, rows in pieces:
-            place = image[round(sample / hop) :][: len(rows), : rows.shape[1]]
+            place = image[round(sample) // hop :][: len(rows), : rows.shape[1]]
             place[:] = rows[: len(place)]
         return np.asarray(image.reshape(-1, step, height).max(axis=1).T)
 
@@ -85,18 +86,18 @@ class Plotter:
         return sorted(sorted(self._model.tags, key=lambda t: (t not in heard, -peaks.get(t, 0)))[:SHOWN_TAGS])
 
     def save(self, recording: Path, words: list[Word]) -> None:
-        from matplotlib import font_manager, rc_context
+        from matplotlib import rc_context
 
         self._saved += 1
         out = self._out or Path(f"{recording.stem}-acorns.png")
         out = out.with_stem(f"{out.stem}-{self._saved}") if self._several else out
         tags = self._shown_tags(words)
-        fonts = {font.name: font.fname for font in font_manager.fontManager.ttflist}
-        families = _families("".join([*tags, recording.name]), fonts)
+        title = plain(recording.name.encode(errors="replace").decode())
+        families = _families("".join([*tags, title]))
         try:
             with rc_context({"font.family": families, "text.parse_math": False}), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-                self._draw(out, plain(recording.name.encode(errors="replace").decode()), tags, words)
+                self._draw(out, title, tags, words)
         except OSError as error:
             raise AcornsError(f"cannot write {out}: {error.strerror}") from None
         note(f"Drew {out}")
@@ -143,17 +144,20 @@ def _mark(table: "Axes", tags: list[str], words: list[Word], seconds: float) -> 
         table.text(*place, f"  {word.confidence:.0%}  ", color=MARK, size=8, va="center", ha=side)
 
 
-def _families(text: str, fonts: dict[str, str]) -> list[str]:
+def _families(text: str) -> list[str]:
     """Matplotlib's own font, and the installed ones that it takes to write this text."""
-    from matplotlib.font_manager import get_font
+    from matplotlib import font_manager
 
-    missing = set(map(ord, text))
-    families: list[str] = []
-    for name in sorted(fonts, key=lambda name: (name != "DejaVu Sans", "Sans" not in name, name)):
-        if (families and not missing) or name.startswith("Last Resort"):
-            continue
-        has = missing & get_font(fonts[name]).get_charmap().keys()
-        if has or not families:
-            families.append(name)
-            missing -= has
+    families = ["DejaVu Sans"]
+    missing = set(map(ord, text)) - font_manager.get_font(font_manager.findfont(families[0])).get_charmap().keys()
+    # Matplotlib's own list is cached, and lacks the fonts that were installed since.
+    paths = font_manager.findSystemFonts() if missing else []
+    for path in sorted(paths, key=lambda path: ("Sans" not in path, "Regular" not in path, path)):
+        with suppress(OSError, RuntimeError):  # a font that cannot be read, or that holds only bitmaps
+            if missing and (has := missing & (font := font_manager.get_font(path)).get_charmap().keys()):
+                font_manager.fontManager.addfont(path)
+                families.append(font.family_name)
+                missing -= has
+    if missing:
+        warn(f"warning: no installed font has {' '.join(map(chr, sorted(missing)[:5]))}; the picture shows boxes")
     return families

@@ -16,6 +16,7 @@ from acorns.launch import link
 from acorns.launch.terminal import note, progress_bar, warn
 from acorns.nodes.options import Options
 from acorns.protocols.address import Address, private_folder
+from acorns.protocols.bus import Bus
 from acorns.protocols.errors import AcornsError
 
 
@@ -62,6 +63,7 @@ def shown(url: str, folder: Path, browse: bool) -> Iterator[None]:
 
 def ui(arguments: Namespace) -> None:
     options = Options(str(link.brain_folder(arguments)), arguments.bus, arguments.keys and str(arguments.keys))
+    Bus(Address.of(options.brain, options.bus, options.keys), "ui").close()  # says so now if keys are missing
     with suppress(KeyboardInterrupt), page(arguments, options):
         if not link.agent_runs(arguments):
             note("No agent is running on this brain yet; `acorns run` starts one.")

@@ -67,8 +67,15 @@ class Page:
         self.app.cleanup_ctx.append(self._lifetime)
 
     async def _take_leave(self, _: web.Application) -> None:
-        """The end of a replay is still on its way."""
-        await asyncio.sleep(2 * UPDATE_SECONDS * bool(self._browsers))
+        """Sends what is left, such as the end of a replay, and gives the browsers time to take it."""
+        if self._feed and self._following:
+            self._tell(*self._feed.update())
+            self._hang_up()
+            await asyncio.wait([self._following], timeout=3)
+
+    def _hang_up(self) -> None:
+        for backlog in self._browsers.values():
+            backlog.put_nowait("")
 
     async def _lifetime(self, _: web.Application) -> AsyncIterator[None]:
         with self._client:
@@ -89,6 +96,7 @@ class Page:
         finally:
             self._feed = None
             feed.bus.close()
+            self._hang_up()
 
     def _tell(self, *news: News) -> None:
         text = json.dumps(news)

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from acorns.agent.endpoints import HOP
-from acorns.agent.picture import Shades, Spectrogram, responses, shown_labels
+from acorns.agent.picture import Responses, Shades, Spectrogram, shown_labels
 from acorns.agent.presets import PRESETS
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address
@@ -39,6 +39,7 @@ class Feed:
         self.detail: dict[str, str] = {}  # the dialogue's
         self.questions: deque[m.Question] = deque(maxlen=8)
         self._spectrogram = Spectrogram()
+        self._responses: Responses | None = None  # once the preset is known
         self._source, self._offset = "", 0  # whose audio the frontend takes, and from its indices to the stream's
         self._unplaced: deque[Envelope] = deque(maxlen=100)
         self._ends: deque[tuple[float, str, int]] = deque(maxlen=400)  # each block's end: time, source and sample
@@ -95,12 +96,16 @@ class Feed:
             case Step():
                 return self._step(envelope)
             case Activations():
-                rows = {tag: packed(shades) for tag, shades in responses(message).items()}
+                shaded = self._responses.push(message) if self._responses else {}
+                rows = {tag: packed(shades) for tag, shades in shaded.items()}
                 return [{"type": "table", "start": message.start, "step": message.frame_seconds, "rows": rows}]
             case m.Health():
                 before, _ = self._healths.get(message.name, (None, 0))
                 self._healths[message.name] = (message, time.monotonic())
-                self.detail = message.detail if message.name == "dialogue" else self.detail
+                if message.name == "dialogue":
+                    self.detail, preset = message.detail, PRESETS.get(message.detail.get("preset", ""))
+                    if preset and not (self._responses and self._responses.preset is preset):
+                        self._responses = Responses(preset)
                 if not before or (before.ready, before.problem) != (message.ready, message.problem):
                     self._next_status = 0.0
                 return []
@@ -110,7 +115,8 @@ class Feed:
                 self.questions.append(message)
                 return [{"type": "question", "number": message.number, "starts": message.starts}]
             case m.Reply():
-                return [{"type": "reply", "id": message.id, "state": message.state, "change": message.change}]
+                changed = bool(message.change or message.episodes or message.settings)
+                return [{"type": "reply", "id": message.id, "state": message.state, "changed": changed}]
         return [{"type": envelope.topic, **asdict(message)}]
 
     def _audio(self, envelope: Envelope) -> list[News]:
@@ -142,8 +148,8 @@ class Feed:
             if isinstance(item, Lesson) and item != self._lesson:
                 self._lesson = item
                 news.append({"type": "lesson"})
-            elif isinstance(item, Labels) and (preset := PRESETS.get(self.detail.get("preset", ""))):
-                hop, rows = preset.frame_samples, shown_labels(item)
+            elif isinstance(item, Labels) and self._responses:
+                hop, rows = self._responses.preset.frame_samples, shown_labels(item)
                 place = {"start": (item.utterance + item.frame * hop) / RATE, "step": hop / RATE}
                 news.append({"type": "labels", "streams": rows.shape[1], "rows": packed(rows), **place})
         return news

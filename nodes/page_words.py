@@ -4,10 +4,11 @@ import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-from acorns.agent.brain import Brain, Entry
+from acorns.agent.brain import DATABASE, Brain, Entry
 from acorns.agent.brain_derived import Generations
 from acorns.agent.brain_keeper import vocabulary
 from acorns.protocols import messages as m
@@ -16,15 +17,32 @@ from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import NOTHING, RATE, slot_of
 from acorns.protocols.tags import clean_tag
 
+Survey: TypeAlias = tuple[list[Entry], dict[int, list[str]], list[dict[str, Any]]]
+"""The entries, the tags believed of those that were doubted, and the words."""
+
 MOST_UNDOS = 20
 MOST_UNDO_SAMPLES = 3600 * RATE
 EXAMPLES_A_PAGE = 12
 
 
 def overview(folder: Path) -> dict[str, Any]:
-    with Brain(folder) as brain, brain.reading():
-        entries, settings, change, generations = brain.entries(), brain.settings, brain.change, Generations(brain)
-    report = generations.report(generations.latest) or m.Slept(0, 0)
+    with Brain(folder) as brain:
+        settings, change = brain.settings, brain.change
+        entries, _, words = _survey(brain)
+    seconds = sum(entry.samples for entry in entries) / RATE
+    return {"words": words, "settings": asdict(settings), "change": change, "seconds": seconds}
+
+
+def _survey(brain: Brain) -> Survey:
+    """Reading every entry is slow in a large brain, so it is done once for each state of it."""
+    written = (brain.folder / DATABASE).stat().st_mtime_ns
+    return _surveyed(brain.folder, Generations(brain).latest, brain.change, written)
+
+
+@lru_cache(1)
+def _surveyed(folder: Path, generation: int, *_: int) -> Survey:
+    with Brain(folder) as brain:
+        entries, report = brain.entries(), Generations(brain).report(generation) or m.Slept(0, 0)
     counts = Counter(tag for entry in entries for tag in _filed_under(entry))
     alike: dict[str, list[str]] = {}
     for first, second in (pair for pair in report.alike if counts.keys() >= set(pair)):
@@ -40,16 +58,14 @@ def overview(folder: Path) -> dict[str, Any]:
         {"tag": tag, "examples": counts[tag], "alike": alike.get(tag, []), "version": versions[tag]}
         for tag in sorted(counts)
     ]
-    seconds = sum(entry.samples for entry in entries) / RATE
-    return {"words": words, "settings": asdict(settings), "change": change, "seconds": seconds}
+    return entries, believed, words
 
 
 def examples(folder: Path, tag: str, skip: int) -> list[dict[str, Any]]:
     """A page of a tag's episodes, the newest first."""
     with Brain(folder) as brain:
-        entries, generations = [e for e in reversed(brain.entries()) if tag in _filed_under(e)], Generations(brain)
-    report = generations.report(generations.latest)
-    believed = {doubt.episode: doubt.believed for doubt in report.doubts} if report else {}
+        entries, believed, _ = _survey(brain)
+    entries = [entry for entry in reversed(entries) if tag in _filed_under(entry)]
     return [asdict(entry) | {"believed": believed.get(entry.id)} for entry in entries[skip:][:EXAMPLES_A_PAGE]]
 
 

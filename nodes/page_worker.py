@@ -41,9 +41,10 @@ class Worker:
         if self._idle:
             self._idle.cancel()
         if self._process is None or self._process.returncode is not None:
+            # A group of its own keeps Ctrl-C away. A session of its own would undo its low priority on Linux.
             pipe, command = asyncio.subprocess.PIPE, (sys.executable, "-P", "-m", __name__)
             self._process = await asyncio.create_subprocess_exec(
-                *command, stdin=pipe, stdout=pipe, limit=MAX_MESSAGE_BYTES, start_new_session=True
+                *command, stdin=pipe, stdout=pipe, limit=MAX_MESSAGE_BYTES, process_group=0
             )
         assert self._process.stdin and self._process.stdout
         self._process.stdin.write(f"{question}\n".encode())
@@ -111,21 +112,30 @@ def main() -> None:
     def say(**answer: object) -> None:
         print(json.dumps(answer), flush=True)
 
+    def locate(brain: Brain, episode: int) -> object:
+        known = model(brain.folder, **asdict(current_lesson(brain)))
+        return list(map(asdict, stretches(known, ears(brain.preset.name), brain.audio(episode))))
+
+    def examine(brain: Brain) -> object:
+        features = Borrowed()
+        features.files = FeatureFiles(brain)
+        while True:
+            with brain.reading():
+                change, entries, settings = brain.change, brain.entries(), brain.settings
+            episodes = list(map(brain.episode, entries))
+            belief = Belief(settings.overrule, settings.fill_in, settings.theta)
+            try:
+                marks = appraise(brain.preset, episodes, features, belief, lambda _, *steps: say(progress=steps))
+                return {"change": change, "marks": {tag: asdict(mark) for tag, mark in marks.items()}}
+            except AcornsError:
+                if brain.change == change:  # else an episode was erased meanwhile
+                    raise
+
     for line in _questions():
         folder, episode = json.loads(line)
         try:
             with Brain(Path(folder)) as brain:
-                if episode is not None:
-                    known = model(brain.folder, **asdict(current_lesson(brain)))
-                    say(result=list(map(asdict, stretches(known, ears(brain.preset.name), brain.audio(episode)))))
-                    continue
-                with brain.reading():
-                    change, entries, settings = brain.change, brain.entries(), brain.settings
-                features, belief = Borrowed(), Belief(settings.overrule, settings.fill_in, settings.theta)
-                features.files = FeatureFiles(brain)
-                episodes = list(map(brain.episode, entries))
-                marks = appraise(brain.preset, episodes, features, belief, lambda _, *steps: say(progress=steps))
-                say(result={"change": change, "marks": {tag: asdict(mark) for tag, mark in marks.items()}})
+                say(result=examine(brain) if episode is None else locate(brain, episode))
         except AcornsError as error:
             say(error=str(error))
 

@@ -6,8 +6,10 @@ import locale
 import os
 import socket
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -28,6 +30,7 @@ from acorns.protocols.messages import require
 from acorns.protocols.speech import Word
 from acorns.protocols.tags import clean_tags
 
+VERSION = version("acorns")
 MAX_CONNECTIONS = 64
 MAX_WORDS = 10_000  # of one transcript
 REFRESH_SECONDS = 1.0
@@ -95,7 +98,7 @@ class Session:
         self._stream: Stream | None = None
         self._words: list[Word] = []
         self._detected = False
-        self._origin_ms = 0  # the client's time for the start of the stream
+        self._origin_ms: int | None = None  # the client's time for the start of the stream
 
     async def send(self, message: Eventable) -> None:
         await async_write_event(message.event(), self._writer)
@@ -114,18 +117,21 @@ class Session:
         elif Transcribe.is_type(event.type):
             self._job, self._context = "transcribe", Transcribe.from_event(event).context
         elif Describe.is_type(event.type):
-            await self.send(describe(self._shared))
+            model = self._shared.known.model
+            await async_write_event(describe(model.preset.name, tuple(model.tags)), self._writer)
         elif Ping.is_type(event.type):
             await self.send(Pong(Ping.from_event(event).text))
 
     def _begin(self, audio: AudioStart | AudioChunk) -> Stream:
         self._stream = Stream(self._shared, audio.rate, audio.width, audio.channels)
-        self._words, self._detected, self._origin_ms = [], False, int(audio.timestamp or 0)
+        self._words, self._detected, self._origin_ms = [], False, None
         return self._stream
 
     async def _hear(self, chunk: AudioChunk) -> None:
         stream = self._stream or self._begin(chunk)
         require(stream.format == (chunk.rate, chunk.width, chunk.channels), "the audio format changed in mid-stream")
+        if self._origin_ms is None:
+            self._origin_ms = int(chunk.timestamp or 0)
         stream.add(chunk.audio)
         while stream.due:
             await self._report(await asyncio.to_thread(stream.step))
@@ -139,7 +145,9 @@ class Session:
             wanted = self._names or ([wake] if wake else [])
             for word in (word for word in words if word.tag in wanted or not wanted):
                 self._detected = True
-                await self.send(Detection(word.tag, self._origin_ms + round(1000 * word.end), context=self._context))
+                await self.send(
+                    Detection(word.tag, (self._origin_ms or 0) + round(1000 * word.end), context=self._context)
+                )
 
     async def _end(self) -> None:
         if self._stream:
@@ -152,20 +160,15 @@ class Session:
         self._stream, self._words, self._detected = None, [], False
 
 
-def describe(shared: Shared) -> Info:
+@lru_cache(1)
+def describe(preset: str, known: tuple[str, ...]) -> Event:
     about: dict[str, Any] = {"attribution": Attribution("acorns", ""), "installed": True, "version": VERSION}
-    words = [
-        WakeModel(tag, description=tag, languages=[], phrase=tag.replace("_", " "), **about)
-        for tag in shared.known.model.tags
-    ]
-    tags = AsrModel(shared.known.model.preset.name, description="The taught words", languages=LANGUAGES, **about)
+    words = [WakeModel(tag, description=tag, languages=[], phrase=tag.replace("_", " "), **about) for tag in known]
+    tags = AsrModel(preset, description="The taught words", languages=LANGUAGES, **about)
     return Info(
         asr=[AsrProgram("acorns", description="The tags of the taught words", models=[tags], **about)],
         wake=[WakeProgram("acorns", description="Taught words as wake words", models=words, **about)],
-    )
-
-
-VERSION = version("acorns")
+    ).event()
 
 
 def serve(shared: Shared, place: Place, log: Callable[[str], None]) -> None:
@@ -187,6 +190,8 @@ def serve(shared: Shared, place: Place, log: Callable[[str], None]) -> None:
 
 async def _serve(shared: Shared, listener: socket.socket, log: Callable[[str], None]) -> None:
     sessions: set[Session] = set()
+    # More threads than cores would only fight over the interpreter.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max(2, min(4, os.cpu_count() or 1))))
 
     async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         sessions.add(session := Session(shared, writer))

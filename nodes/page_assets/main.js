@@ -47,6 +47,7 @@ function showCondition() {
 
 function showLevel({ level_db, speaking = false }) {
   const level = Math.min(0, Math.max(-70, level_db));
+  if (Math.abs(level - $("level").ariaValueNow) < 2 && speaking === $("level").classList.contains("speaking")) return;
   $("level").ariaValueNow = Math.round(level);
   $("level").classList.toggle("speaking", speaking);
   $("level").firstChild.style.transform = `scaleX(${1 + level / 70})`;

@@ -8,7 +8,8 @@ const KEPT_SECONDS = 60;
 const LENGTH = KEPT_SECONDS * COLUMNS_A_SECOND;
 const STREAMS = 8;
 const MOST_TRACKS = 200;
-const FRAME_MS = 50;
+const FRAME_MS = 80;
+const QUIET_FRAME_MS = 500; // while the picture holds no speech: drawing is most of what an open page costs
 const still = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** The last minute of some rows of shades. */
@@ -40,12 +41,15 @@ let rows = [];
 let newest = 0; // the second of the stream that has been heard
 let edge = 0; // the second at the right of the picture
 let frozen = null; // a copy of all that, while it is paused
-let colours, lastFrame, scheduled;
+let spoken = -Infinity; // the second at which there last was speech
+let span = 8; // the seconds in the picture
+let [lastFrame, due] = [0, Infinity];
+let colours, timer;
 const scratch = { sound: new OffscreenCanvas(1, 1), labels: new OffscreenCanvas(1, 1), table: new OffscreenCanvas(1, 1) };
 
 function reset() {
   [sound, labels, tracks, words, activity] = [new Track(BANDS), new Track(STREAMS), new Map(), new Map(), new Map()];
-  newest = edge = 0;
+  [newest, edge, spoken] = [0, 0, -Infinity];
 }
 
 function recolour() {
@@ -55,7 +59,6 @@ function recolour() {
 }
 
 const capacity = () => (innerWidth > 720 ? 14 : 8);
-const spanSeconds = () => Math.max(4, Math.min(10, Math.round($("table").clientWidth / 90)));
 
 function layRows() {
   const known = knownTags();
@@ -82,20 +85,27 @@ function notice(tag, strength) {
   else if (strength > 1.5 * worth(weakest) + 0.1) setRows(rows.map((other) => (other === weakest ? tag : other)));
 }
 
-function schedule() {
-  scheduled ||= setTimeout(() => requestAnimationFrame(frame), FRAME_MS - 10);
+/** Asks for a frame, unless one is due sooner. */
+function within(ms) {
+  if (performance.now() + ms >= due) return;
+  due = performance.now() + ms;
+  clearTimeout(timer);
+  timer = setTimeout(() => requestAnimationFrame(frame), ms);
 }
 
+const schedule = () => within(frozen ? 0 : Math.max(0, lastFrame + FRAME_MS - 10 - performance.now()));
+const scroll = () => frozen || (spoken > edge - span ? schedule() : within(QUIET_FRAME_MS));
+
 function frame(now) {
-  scheduled = null;
+  due = Infinity;
   // Audio comes in blocks; the edge follows a little behind, so that it glides.
   const behind = newest - edge;
-  const seconds = Math.min(0.2, (now - lastFrame) / 1000 || 0);
+  const seconds = Math.max(0, now - lastFrame) / 1000;
   lastFrame = now;
   edge = still.matches || behind > 1.5 ? newest : Math.min(newest, edge + seconds * Math.max(0.5, behind / 0.15));
   if ($("live-view").hidden) return;
   draw(frozen ?? { sound, labels, tracks, words }, frozen ? frozen.edge + Number($("back").value) : edge);
-  if (edge < newest && !frozen) schedule();
+  if (edge < newest) scroll();
 }
 
 function prepare(id) {
@@ -110,7 +120,7 @@ function prepare(id) {
 }
 
 function draw(scene, end) {
-  const span = spanSeconds();
+  span = Math.max(4, Math.min(10, Math.round($("table").clientWidth / 90)));
   const count = span * COLUMNS_A_SECOND;
   const first = Math.round(end * COLUMNS_A_SECOND) - count;
   const read = (track, x, y) => (track ? Track.prototype.at.call(track, first + x, y) : 0);
@@ -163,10 +173,15 @@ on("sound", ({ start, rows: packed }) => {
   const shades = unpack(packed);
   sound.write(start, 1 / COLUMNS_A_SECOND, shades);
   newest = start + shades.length / BANDS / COLUMNS_A_SECOND;
-  if (!frozen) schedule();
+  scroll();
 });
 
-on("labels", (news) => labels.write(news.start, news.step, unpack(news.rows), (streams = news.streams), 1));
+on("labels", (news) => {
+  [streams, spoken] = [news.streams, news.start];
+  labels.write(news.start, news.step, unpack(news.rows), streams, 1);
+  schedule();
+});
+on("level", ({ speaking }) => speaking && (spoken = newest));
 
 on("table", (news) => {
   for (const [tag, packed] of Object.entries(news.rows)) {
@@ -193,7 +208,7 @@ on("gap", () => words.forEach((word, key) => word.state === "added" && words.del
 $("pause").onclick = () => {
   frozen = frozen ? null : structuredClone({ sound, labels, tracks, words, edge: newest });
   $("pause").textContent = frozen ? "Resume" : "Pause";
-  Object.assign($("back"), { hidden: !frozen, min: -Math.ceil(Math.max(0, Math.min(newest, KEPT_SECONDS) - spanSeconds())), value: 0 });
+  Object.assign($("back"), { hidden: !frozen, min: -Math.ceil(Math.max(0, Math.min(newest, KEPT_SECONDS) - span)), value: 0 });
   layRows();
   schedule();
 };

@@ -74,4 +74,4 @@ on("status", (status) => {
 });
 on("lesson", () => state.status.brain && refresh());
 on("slept", refresh);
-on("reply", (reply) => reply.state === "done" && refresh());
+on("reply", (reply) => reply.changed && refresh());

@@ -56,7 +56,8 @@ def press(page, name, within="body"):
 
 def test_watching_teaching_and_correcting(brain, page):
     with Agent(brain, "--no-capture", "--ui") as agent:
-        page.goto(page_address(agent))
+        door = agent.client.address.folder / "page.html"
+        page.goto(until(lambda: door.exists() and door.as_uri()))
         expect(page.locator("#rows li")).to_have_text(KNOWN)
         assert not page.locator("#labels").evaluate(INKED)
         assert agent.say("banana-0") == ["banana"]
