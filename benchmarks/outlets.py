@@ -36,6 +36,7 @@ from acorns.protocols.speech import RATE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
 from browsing import chromium, page_address
+
 from harness import ACORNS, Agent, Background, acorns, pause, until
 
 BLOCK = 768  # as the microphone sends during speech

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import aiohttp
 import numpy as np
 import pytest
+from browsing import chromium, page_address
 from hypothesis import given
 from hypothesis import strategies as st
 from playwright.sync_api import expect
@@ -23,7 +24,6 @@ from acorns.protocols.address import Address
 from acorns.protocols.messages import Question
 from acorns.protocols.speech import RATE
 
-from browsing import chromium, page_address
 from harness import ACORNS, KNOWN, PATIENCE, SPEECH, Agent, Background, clip, refusal, talk, until, wav
 
 HOSTILE = "<img/src/onerror>مطبخ"
