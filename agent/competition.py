@@ -7,7 +7,7 @@ from typing import Literal
 
 from acorns.protocols.speech import RATE, Heard, Utterance, Word, slot_of
 
-BEAM = 24
+BEAM = 96
 MOST_OPEN = 96  # hypotheses; the weakest give way
 WHOLE = -1.4  # log odds from which a word beats one that is a part of it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
@@ -45,8 +45,7 @@ def best_set(weights: Mapping[Hypothesis, float]) -> list[Hypothesis]:
     for index, hypothesis in enumerate(ranked):
         rivals = sum(1 << n for n in range(index) if hypothesis.excludes(ranked[n]))
         beam += [(total + weights[hypothesis], bits | 1 << index) for total, bits in beam if not bits & rivals]
-        # The search keeps sets that skip a heavy hypothesis only while lighter ones could still make up for it.
-        beam = sorted(beam, reverse=True)[: BEAM * 4]
+        beam = sorted(beam, reverse=True)[:BEAM]
     return sorted((h for n, h in enumerate(ranked) if beam[0][1] >> n & 1), key=lambda h: (h.start, h.tag))
 
 

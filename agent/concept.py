@@ -41,8 +41,8 @@ class Concept:
     check_bias: float
     companions: frozenset[str] = frozenset()  # tags that name the same stretch of speech, and so do not compete
 
-    def match(self, frames: Floats, at: int, odds: Odds, slack: int = SLACK) -> Match:
-        similarity, path = align(self.template, frames, at - slack, at + slack)
+    def match(self, frames: Floats, at: int, odds: Odds) -> Match:
+        similarity, path = align(self.template, frames, at - SLACK, at + SLACK)
         parts = pooled(frames, path, len(self.check) - 2)
         # The worst third counts too: half a phrase is not the phrase.
         each = np.einsum("ij,ij->i", self.template, frames[path])
@@ -51,7 +51,7 @@ class Concept:
         check = float(np.vdot(self.check, parts)) + self.check_bias
         likeness = 0.6 * similarity + 0.4 * float(worst)
         total = odds.check * check + odds.similarity * (likeness - odds.par)
-        total += odds.examples * float(np.log(min(len(self.episodes), 20)))
+        total += odds.prior(len(self.episodes), len(self.template))
         return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts)
 
 

@@ -122,7 +122,7 @@ class _Sleep:
 
     def right(self, lexicon: Lexicon, learned: Mapping[int, set[str]]) -> float:
         """The share of a sample of the undisputed episodes in which exactly their tags are heard."""
-        sound = [e for e in self.examples if e.tags and e.tags == learned.get(e.id)]
+        sound = [e for e in self.examples if e.tags and e.tags == frozenset(learned.get(e.id, ()))]
         sample = sound[:: 1 + len(sound) // SAMPLE]
         return sum({w.tag for w in waking.hear(lexicon, e).words} == e.tags for e in sample) / max(1, len(sample))
 

@@ -33,7 +33,7 @@ def band_powers(audio: Floats) -> Floats:
 
 @cache
 def _waves() -> Floats:
-    """Fixed random directions. Their sines approximate a Gaussian kernel, so that a linear learner can follow curves."""
+    """Fixed random directions. Their sines approximate a Gaussian kernel, so a linear learner can follow curves."""
     return (np.random.RandomState(0).standard_normal((9 * CEPSTRA, WAVES // 2)) * WAVE_RATE).astype(np.float32)
 
 

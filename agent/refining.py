@@ -148,7 +148,9 @@ class _Fit:
         self._impostors: dict[tuple[int, int], None] = {}
 
         length, context = len(template), CONTEXT * sense.inside
-        lags = np.where((-length < LAGS) & (LAGS <= 0), 1, context * (-length - 4 < LAGS))  # the span follows the word
+        lags = np.where(
+            (-max(length, 2) < LAGS) & (LAGS <= 0), 1, context * (-length - 4 < LAGS)
+        )  # the span follows the word
         parts = min(16, max(2, (length + 1) // 2 if length < 16 else (length + 2) // 3))
         self._lag_weights = unit(lags.astype(np.float32))[:, None]
         self._part_weights = unit(np.array([context, *[1] * parts, context], np.float32))[:, None]

@@ -1,0 +1,48 @@
+"""An engine for the speech folder's scorer: `acorns`, but each distinct lesson is taught only once.
+
+    score.py --engine "python benchmarks/accuracy.py BRAINS [--no-check]"
+
+BRAINS is a scratch folder for the taught brains. With --no-check, the matrices' activations alone decide.
+"""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from acorns.nodes.options import limit_threads
+
+limit_threads()
+
+
+def matrices_alone():
+    from acorns.agent.concept import Concept, Match, activations, padded
+
+    def match(self, frames, at, odds):
+        start = max(0, at - 40)
+        height = activations(padded(frames[start:]), self.matrix[..., None], [self.matrix_bias])[at - start, 0]
+        return Match(float(height), max(0, at + 1 - len(self.template)), at + 1, 0.0, self.check)
+
+    Concept.match = match
+
+
+def main(brains, *arguments):
+    from acorns.launch import cli
+
+    if arguments[0] == "--no-check":
+        arguments = arguments[1:]
+        matrices_alone()
+    if arguments[0] != "teach":
+        sys.argv[1:] = arguments
+        return cli.main()
+    _, _, lesson, _, brain, *options = arguments
+    kept = Path(brains, hashlib.sha256(Path(lesson).read_bytes() + repr(options).encode()).hexdigest()[:16])
+    if not kept.exists():
+        subprocess.run([sys.executable, "-P", "-m", "acorns.launch", *arguments], check=True)
+        shutil.copytree(brain, kept)
+    shutil.copytree(kept, brain, dirs_exist_ok=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
