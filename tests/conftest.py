@@ -1,0 +1,3 @@
+from acorns.nodes.options import limit_threads
+
+limit_threads()  # before any test loads numpy
