@@ -84,7 +84,7 @@ def judge(name, rows, method):
         by_tags += max(Counter(word for each in group.occurrences for word in rows[each.source]["words"]).values())
         size += len(group.occurrences)
     print(
-        f"{name} {method}: {len(found.groups)} groups; the largest hold {size} sayings of {len(phrases - {()})} phrases;"
+        f"{name} {method}: {len(found.groups)} groups; the top hold {size} sayings of {len(phrases - {()})} phrases;"
         f" purity by times {sum(count for count, _ in by_times) / max(size, 1):.1%}"
         f" ({sum(count >= 0.9 * of for count, of in by_times)} groups at 90% or more),"
         f" by tags {by_tags / max(size, 1):.1%}; {seconds:.1f} s",

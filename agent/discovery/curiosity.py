@@ -59,7 +59,7 @@ class Curiosity:
         if self._heard and sound.utterance <= self._heard[-1].utterance:
             self._heard.clear()  # the stream has begun again
         stretches = stretches_of(sound.features, sound.utterance, sound.utterance, self._hop)
-        if not stretches:
+        if not stretches or not len(sound.samples):
             return None
         self._heard.append(_Heard(sound.utterance, sound.samples, stretches, list(known)))
         while sum(len(heard.samples) for heard in self._heard) > BUFFER_SECONDS * RATE:

@@ -48,9 +48,9 @@ function card(group) {
   return el(
     "li.card",
     {},
-    el("div.bar", {}, title, known, button("", "Play all", () => play(group, buttons, ticked()))),
+    el("div.bar", {}, title, button("", "Play all", () => play(group, buttons, ticked()))),
     el("ul.sayings", {}, buttons.map((each, n) => el("li", {}, ticks[n], each))),
-    form,
+    el("div.naming", {}, known, form),
   );
 }
 
