@@ -1,48 +1,75 @@
 """The features of each episode and of its replays, made once and kept in the cache."""
 
 import zlib
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 
 from acorns.agent.episode import Episode
 from acorns.agent.frontend import trimmed
 from acorns.agent.learner import Night
+from acorns.agent.locating import Example
 from acorns.agent.preset import Preset
-from acorns.protocols.speech import Floats
+from acorns.protocols.speech import RATE, Floats
 
-# Each replay's speed, and the range of its noise in dB under the speech's peak.
-WORD_REPLAYS = ((0.9, 12, 22), (1.1, 18, 35), (0.95, 30, 50), (1.05, 25, 45), (0.85, 25, 45), (1.15, 30, 50))
+Replay: TypeAlias = tuple[float, int, int]  # its speed, and the range of its noise in dB under the peak of the speech
+
+WORD_REPLAYS: tuple[Replay, ...] = (
+    (0.9, 12, 22),
+    (1.1, 18, 35),
+    (0.95, 30, 50),
+    (1.05, 25, 45),
+    (0.85, 25, 45),
+    (1.15, 30, 50),
+)
+FIRST_AMID = len(WORD_REPLAYS) + 1  # from this one on, the word is heard in mid-sentence
+WORD_REPLAYS += ((1.0, 30, 50), (1.12, 30, 50))
 # Sentences cost more and come in greater numbers, so they get fewer replays, and can bear rougher ones.
 SENTENCE_REPLAYS = ((0.9, 6, 16), (1.1, 12, 30), (0.95, 25, 45), (1.05, 6, 16))
 SENTENCE_FRAMES = 70
 
 
+def _amid_babble(audio: Floats, start: int, end: int, random: np.random.Generator) -> tuple[Floats, int]:
+    """A word in the middle of a sentence that is made of its own sounds, backwards; and where the word now starts."""
+    word = audio[start:end]
+    sounds = np.tile(word[::-1], 2 + 2 * RATE // len(word))
+    before, after = (sounds[random.integers(len(word)) :][:length] for length in (max(start, RATE // 2), RATE // 3))
+    return np.concatenate([before, word, after]), len(before)
+
+
 def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[float, Floats]]:
     audio = cache(lambda: trimmed(episode.audio()))
 
-    def features(number: int, speed: float = 1, least_db: float = 0, most_db: float = 0) -> Floats:
-        key = f"{preset.ears_key}-{number}-{least_db}"
+    def replayed(number: int, settings: Replay, amid: bool) -> Floats:
+        from acorns.agent.replays import replay  # a process that only listens needs none of its libraries
+
+        speed, least_db, most_db = settings
+        sound, hop, early = audio(), preset.frame_samples, 0
+        random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
+        if amid:
+            start, end = (frame * hop for frame in Example(episode.id, clean, frozenset()).speech)
+            sound, moved = _amid_babble(sound, start, end, random)
+            early = round((moved - start) / speed / hop)
+        return night.ears.encode(replay(sound, speed, random.uniform(least_db, most_db), random))[early:]
+
+    def cached(name: str, make: Callable[[], Floats]) -> Floats:
+        key = f"{preset.ears_key}-{name}"
         if night.cache is not None and (found := night.cache.get(episode.id, key)) is not None:
             return found
-        sound = audio()
-        if number:
-            from acorns.agent.replays import replay  # a process that only listens needs none of its libraries
-
-            random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
-            sound = replay(sound, speed, random.uniform(least_db, most_db), random)
-        made = night.ears.encode(sound)
+        made = make()
         if night.cache is not None:
             night.cache.put(episode.id, key, made)
         return made
 
-    clean = features(0)
+    clean = cached("0-0", lambda: night.ears.encode(audio()))
     if len(clean):
         yield 1.0, clean
         for number, settings in enumerate(WORD_REPLAYS if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS, 1):
-            yield settings[0], features(number, *settings)
+            make = partial(replayed, number, settings, amid=number >= FIRST_AMID)
+            yield settings[0], cached(f"{number}-{settings[1]}", make)
 
 
 def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[tuple[float, Floats]]:
