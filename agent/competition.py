@@ -149,7 +149,9 @@ class Competition:
         winners, odds = self._contest(in_context=False)
         if slots := [h for h in winners if slot_of(h.tag)]:
             if sum(h.odds for h in slots) > SURE:
-                winners, odds = self._contest(in_context=True)
+                # A sentence that lacks a usual slot or two probably had them; one that lacks more is another kind.
+                if len(slots) >= sum(value > 1 for value in self._slot_odds.values()) - 2:
+                    winners, odds = self._contest(in_context=True)
             else:
                 winners = [h for h in winners if h not in slots]
                 odds.update({h: min(odds[h], 0.0) + (h.odds - SURE) / 100 for h in slots})

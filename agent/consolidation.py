@@ -4,6 +4,7 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from acorns.agent import belief, waking
@@ -13,13 +14,14 @@ from acorns.agent.learner import Night
 from acorns.agent.locating import Example, locate
 from acorns.agent.prior import load_prior
 from acorns.agent.refining import Corpus, refine
-from acorns.agent.rehearsal import rehearse, replays_of
+from acorns.agent.rehearsal import rehearse, replays_of, said_alone
 from acorns.agent.spotting import Lexicon
 from acorns.protocols.speech import NOTHING, Heard
 
 SMALL_BRAIN = 150  # episodes: up to here, every sleep refits every word
 STALE = 0.2  # a larger brain does when this share of its episodes came after the last time
 MOST_REPLAYED = 400_000  # frames of replays held in memory
+CUT_OUT = 12  # sayings of a word that was taught in sentences are also replayed on their own
 SURE = 0.7  # the confidence from which the agent's own guess stands in for tags that it does not believe
 SAMPLE = 60  # episodes on which the old and the new model are compared
 
@@ -59,8 +61,18 @@ class _Sleep:
         for done, example in enumerate(replayed):
             self.night.progress("replaying in other voices and rooms", done, len(replayed))
             replays[example] = replays_of(self.preset, self.night, self.episodes[example.id], count)
+        senses = locate(useful, tags)
+        for sense in (sense for sense in senses if sense.inside):
+            cut_out = {}
+            for example, span in islice(sense.spans.items(), CUT_OUT):
+                features, frames = said_alone(self.preset, self.night, self.episodes[example.id], span)
+                cut_out[Example(example.id, features, frozenset({sense.tag, *sense.companions}))] = frames
+            # They count for a fifth of the sayings, however many sentences there are.
+            replays |= {example: [(1.0, example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}
+            sense.spans = sense.spans | cut_out
+            useful += cut_out
         corpus = Corpus(useful, self.background, replays)
-        return Lexicon(self.preset, [*kept, *refine(corpus, locate(useful, tags), kept, progress=self.night.progress)])
+        return Lexicon(self.preset, [*kept, *refine(corpus, senses, kept, progress=self.night.progress)])
 
     def guessed(self, example: Example, heard: Heard, theta: float) -> Example:
         """The episode with the words heard in place of its tags, if the confidence is above `theta`."""

@@ -11,7 +11,7 @@ import numpy as np
 from acorns.agent.episode import Episode
 from acorns.agent.frontend import trimmed
 from acorns.agent.learner import Night
-from acorns.agent.locating import Example
+from acorns.agent.locating import Example, Span
 from acorns.agent.preset import Preset
 from acorns.protocols.speech import RATE, Floats
 
@@ -70,6 +70,16 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[flo
         for number, settings in enumerate(WORD_REPLAYS if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS, 1):
             make = partial(replayed, number, settings, amid=number >= FIRST_AMID)
             yield settings[0], cached(f"{number}-{settings[1]}", make)
+
+
+def said_alone(preset: Preset, night: Night, episode: Episode, span: Span) -> tuple[Floats, Span]:
+    """The features of one word of a sentence, cut out and set between pauses; and its frames in them."""
+    hop = preset.frame_samples
+    word = trimmed(episode.audio())[span[0] * hop : span[1] * hop]
+    fade = np.minimum(1, np.minimum(np.arange(len(word)), np.arange(len(word))[::-1]) / 160)
+    sound = np.pad(word * fade, (7 * hop, 12 * hop))
+    sound += np.random.default_rng(span).normal(0, 0.004 * word.std(), len(sound))
+    return night.ears.encode(sound.astype(np.float32)), (7, 7 + span[1] - span[0])
 
 
 def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[tuple[float, Floats]]:

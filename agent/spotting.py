@@ -19,7 +19,8 @@ LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts th
 FAINTEST = -6.5  # activations below this are not worth a check
 SETTLE = 3  # frames without a better match before a word is final
 PAUSE = 9  # frames of quiet on each side of a word said alone
-ALIKE = 0.72
+MASKED_DB = 30  # so far under the sound around it, a match is a tail or an echo
+ALIKE = 0.72  # the similarity of two templates from which users are warned
 LONGEST_WAIT = 40  # frames
 COVERAGE = 0.35  # log odds for each frame that a word explains better than chance
 
@@ -124,6 +125,8 @@ class Spotter:
         odds = self._lexicon.odds(concept)
         match = concept.match(self._buffer[BEFORE : BEFORE + known], at, odds)
         self._checked[index] = True
+        if self._levels[match.start : match.end].max() < self._levels[max(0, at - 40) : known].max() - MASKED_DB:
+            match = match._replace(odds=match.odds - 8)
         coverage = COVERAGE * (match.end - match.start) * max(0.0, match.similarity - 0.2)
         within = self._lexicon.nesting.around(index) if match.odds + odds.alone > -2 else {}
         # A word that a longer one begins with waits until that one has had time to finish.
