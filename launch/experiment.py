@@ -58,6 +58,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     import distributed
 
     try:
+        distributed.comm.get_address_host_port(address)  # a client with a malformed address hangs when it is closed
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise AcornsError(f"there is no Dask scheduler at {address}: {error}") from None
@@ -101,9 +102,9 @@ def _write(path: Path, data: bytes) -> None:
 
 def _run(arguments: Namespace, work: Mapping[str, tuple[Trial, Stimuli]]) -> Generator[tuple[str, dict[str, Any]]]:
     jobs = min(arguments.jobs or os.cpu_count() or 1, len(work))
-    if not work or (jobs == 1 and not arguments.scheduler):
-        yield from ((key, run_trial(*task)) for key, task in work.items())
+    if not work:
         return
+    # Even one job gets a process of its own: this one only waits, so a Ctrl-C is never lost inside a library.
     with _cluster(arguments.scheduler) if arguments.scheduler else _cores(jobs) as executor:
         keys = {executor.submit(run_trial, *task): key for key, task in work.items()}
         yield from ((keys[future], future.result()) for future in as_completed(keys))
@@ -118,7 +119,8 @@ def experiment(arguments: Namespace) -> None:
     out = arguments.out or Path(f"{arguments.file.stem}-results")
     (out / "trials").mkdir(parents=True, exist_ok=True)
     results = {key: result for key in work if (result := _saved(out / "trials" / f"{key}.json"))}
-    note(f"{counted(len(work), 'trial')}; {len(results)} done before.")
+    if results:
+        note(f"{counted(len(work), 'trial')}; {len(results)} done before.")
     finished = _run(arguments, {key: task for key, task in work.items() if key not in results})
     try:
         with progress_bar() as progress, closing(finished):

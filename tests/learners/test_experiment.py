@@ -19,7 +19,7 @@ from acorns.launch.experiment_trial import measured
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import Word
 
-from harness import ACORNS, KNOWN, PATIENCE, ROOT, acorns, lesson_csv, need, until
+from harness import ACORNS, KNOWN, PATIENCE, ROOT, acorns, lesson_csv, need, refusal, until
 
 LESSONS = 'teach = "teach.csv"\ntest = "test.csv"\n'
 PLAN = f"""title = "<b>Three words</b>"
@@ -63,7 +63,7 @@ def test_it_writes_a_row_for_each_trial_and_one_page(done):
 
 def test_an_interrupted_run_resumes_on_more_cores_with_the_same_results(done, tmp_path):
     long = done[0].with_name("long.toml")  # the same trials, and then more than could end before the signal
-    long.write_text(PLAN + "repeats = 300\n", "utf-8")
+    long.write_text(PLAN + "repeats = 1000\n", "utf-8")
     command = [*ACORNS, "experiment", long, "--out", tmp_path, "--jobs", "1"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
         until(lambda: list(tmp_path.glob("trials/*.json")))
@@ -90,6 +90,11 @@ def test_a_dask_cluster_gives_the_same_results(done, tmp_path):
     assert (tmp_path / "results.csv").read_bytes() == (done[1] / "results.csv").read_bytes()
 
 
+def test_a_malformed_scheduler_address_gets_one_line(done, tmp_path):
+    need(find_spec("distributed"), "Dask")
+    assert "no Dask scheduler" in refusal("experiment", done[0], "--out", tmp_path, "--scheduler", "no://port")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -109,9 +114,9 @@ def test_a_dask_cluster_gives_the_same_results(done, tmp_path):
     ],
 )
 def test_a_bad_file_is_refused_before_any_work(text, cause, tmp_path):
-    with pytest.raises((AcornsError, OSError)) as refusal:
+    with pytest.raises((AcornsError, OSError)) as raised:
         _prepared(read_plan(planned(tmp_path, text), tmp_path), tmp_path)
-    error = refusal.value
+    error = raised.value
     assert cause in (f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else str(error))
 
 
