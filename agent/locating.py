@@ -20,6 +20,7 @@ REACH = 60  # frames from a word's anchor to its ends, at most
 SHORTEST_SENTENCE = 34  # frames: anything briefer is one word or phrase
 LEFT_OVER = 10  # frames: less than this beside a tag's stretch is not another word
 UNRELATED = 0.4  # episodes whose likest syllables are less alike than this share no word
+LONGEST_GAP = 18  # frames of quiet inside a word, as in a long "s" or a doubled stop
 SPEECH_RANGE_DB = 22
 
 
@@ -42,7 +43,7 @@ class Example:
         levels = self.features[:, 0]
         peak, noise = levels.max(), np.quantile(levels, 0.2)
         loud = np.flatnonzero(levels >= min(peak - 10, max(peak - SPEECH_RANGE_DB, noise + 4)))
-        bursts = np.split(loud, 1 + np.flatnonzero(np.diff(loud) > 10))
+        bursts = np.split(loud, 1 + np.flatnonzero(np.diff(loud) > LONGEST_GAP))
         bursts = [burst for burst in bursts if len(burst) >= 4 and levels[burst].max() > peak - 14] or bursts
         return max(0, int(bursts[0][0]) - 1), min(len(levels), int(bursts[-1][-1]) + 2)
 
