@@ -11,7 +11,7 @@ BEAM = 96
 MOST_OPEN = 96  # hypotheses; the weakest give way
 WHOLE = -1.4  # log odds from which a word beats one that is a part of it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
-SURE = 2.0  # a slot's value this likely shows that the utterance is one of ours
+SURE = 2.0  # slots' values this likely show that the utterance is one of ours; twice that if it lacks a usual slot
 
 
 @dataclass(eq=False)
@@ -148,13 +148,15 @@ class Competition:
         """Commit or revoke all that is open. `unproposed` has a score for every tag, for those with no hypothesis."""
         winners, odds = self._contest(in_context=False)
         if slots := [h for h in winners if slot_of(h.tag)]:
-            if sum(h.odds for h in slots) > SURE:
+            usual = {slot for slot, value in self._slot_odds.items() if value > 1}
+            bar = SURE if usual <= {slot_of(h.tag) for h in slots} else 2 * SURE
+            if sum(h.odds for h in slots) > bar:
                 # A sentence that lacks a usual slot or two probably had them; one that lacks more is another kind.
-                if len(slots) >= sum(value > 1 for value in self._slot_odds.values()) - 2:
+                if len(slots) >= len(usual) - 2:
                     winners, odds = self._contest(in_context=True)
             else:
                 winners = [h for h in winners if h not in slots]
-                odds.update({h: min(odds[h], 0.0) + (h.odds - SURE) / 100 for h in slots})
+                odds.update({h: min(odds[h], 0.0) + (h.odds - bar) / 100 for h in slots})
         words = self._announce(winners, odds)
         for hypothesis in sorted(self.open, key=lambda h: h.start):
             words += self._close(hypothesis, odds[hypothesis], hypothesis in winners)
