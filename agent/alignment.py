@@ -36,7 +36,8 @@ def quality_table(similarity: Floats, anchored: bool) -> tuple[Floats, NDArray[n
 
 
 @kernel
-def _backtrack(steps: NDArray[np.int8], column: int) -> NDArray[np.int64]:
+def backtrack(steps: NDArray[np.int8], column: int) -> NDArray[np.int64]:
+    """The column in each row of the path that ends at this one."""
     path = np.empty(len(steps), np.int64)
     for row in range(len(steps) - 1, -1, -1):
         path[row] = column
@@ -65,7 +66,7 @@ def align(template: Floats, frames: Floats, first_end: int, last_end: int) -> tu
     offset = max(0, first_end - 2 * len(template))
     quality, steps = quality_table(similarities(template, frames[offset : last_end + 1]), False)
     column = first_end - offset + int(np.argmax(quality[-1, first_end - offset :]))
-    return quality[-1, column] / len(template), _backtrack(steps, column) + offset
+    return quality[-1, column] / len(template), backtrack(steps, column) + offset
 
 
 @kernel
@@ -91,4 +92,4 @@ def follow(first: Floats, second: Floats) -> Floats:
         return np.zeros(len(first), np.float32)
     similarity = first @ second[: 2 * len(first)].T
     quality, steps = quality_table(similarity, True)
-    return np.asarray(similarity[np.arange(len(first)), _backtrack(steps, int(quality[-1].argmax()))])
+    return np.asarray(similarity[np.arange(len(first)), backtrack(steps, int(quality[-1].argmax()))])

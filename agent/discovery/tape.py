@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.alignment import _backtrack, quality_table
+from acorns.agent.alignment import backtrack, quality_table
 from acorns.agent.discovery.stretches import Occurrence, Stretch, unit
 from acorns.agent.jit import kernel
 from acorns.protocols.speech import Floats
@@ -35,7 +35,7 @@ def _apart(ends: NDArray[np.int64], steps: NDArray[np.int8]) -> NDArray[np.int64
     taken, paths, count = np.zeros(columns, np.bool_), np.empty((len(ends), rows), np.int64), 0
     for end in ends:
         if not taken[end]:
-            path = _backtrack(steps, end)
+            path = backtrack(steps, end)
             if 2 * (end + 1 - path[0]) >= rows and not taken[path[0] + 1 : end + 1].any():
                 taken[path[0] : end + 1] = True
                 paths[count] = path
