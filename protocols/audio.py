@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -13,13 +14,15 @@ from acorns.protocols.speech import RATE, Floats
 
 # Formats that hold their own audio. A playlist could make the decoder open other files, or the network.
 FORMATS = "wav,w64,flac,ogg,mp3,aac,aiff,au,caf,matroska,webm,mov,amr,asf,wv,nistsphere"
+# Before version 19, which needs a newer Python, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
+_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 def read_blocks(path: Path) -> Iterator[Floats]:
     """The file's audio, a second or so at a time, whatever its length, format, rate and channels."""
     try:
         path.open("rb").close()  # for the system's own word on what is wrong
-        with av.open(_url(path), options={"format_whitelist": FORMATS}, metadata_errors="ignore") as container:
+        with av.open(_url(path), options={"format_whitelist": FORMATS}, **_ANY_TITLE) as container:
             if not container.streams.audio:
                 raise AcornsError(f"{path} holds no audio")
             stream = container.streams.audio[0]
