@@ -2,8 +2,7 @@
 
 import numpy as np
 import soxr
-from numpy.typing import NDArray
-from scipy import fft, ndimage
+from scipy import fft
 
 from acorns.agent.endpoints import SILENCE_DB, WINDOW, frames_of, levels_db
 from acorns.protocols.speech import RATE, Floats
@@ -45,43 +44,6 @@ def room(random: np.random.Generator) -> Floats:
     response *= 10 ** (random.uniform(-10, 4) / 20) / np.linalg.norm(response)
     response[0] = 1
     return np.asarray(response, np.float32)
-
-
-def _stretched(audio: Floats, length: int) -> Floats:
-    """`audio` at another length and the same pitch, by overlapping and adding pieces where their waveforms agree."""
-    hop, search = 256, 128
-    source, taper = np.pad(audio, (hop + search, 5 * hop)), np.hanning(2 * hop + 1)[:-1].astype(np.float32)
-    out, follows = np.zeros(length + 4 * hop, np.float32), search
-    for at in range(0, length + hop, hop):
-        near = min(at * len(audio) // length, len(audio) + hop)
-        start = near + int(np.correlate(source[near : near + 2 * search + hop], source[follows:][:hop]).argmax())
-        out[at : at + 2 * hop] += taper * source[start : start + 2 * hop]
-        follows = start + hop
-    return out[hop : hop + length]
-
-
-def revoiced(audio: Floats, speed: float, pitch: float, formants: float) -> Floats:
-    """`audio` with its speed, its pitch and the resonances of its vocal tract each scaled on their own."""
-    size, hop, length = 512, 128, max(1, round(len(audio) / speed))
-    shifted = _stretched(soxr.resample(audio, RATE * pitch, RATE, "LQ"), length)
-    taper = np.hanning(size + 1)[:-1].astype(np.float32)
-
-    def spectra(sound: Floats) -> NDArray[np.complex64]:
-        return np.asarray(fft.rfft(frames_of(np.pad(sound, (size // 2, size)), size, hop) * taper))
-
-    def envelopes(spectrum: NDArray[np.complex64]) -> Floats:
-        """The power under a window wider than the gap between harmonics."""
-        return np.asarray(ndimage.gaussian_filter(np.abs(spectrum) ** 2, (1, 4.5)) + 1e-12)
-
-    have = spectra(shifted)
-    wanted = envelopes(spectra(audio))
-    rows = np.minimum(np.round(np.arange(len(have)) * speed).astype(int), len(wanted) - 1)
-    columns = np.minimum(np.round(np.arange(size // 2 + 1) / formants).astype(int), size // 2)
-    pieces = fft.irfft(have * np.sqrt(np.minimum(wanted[rows][:, columns] / envelopes(have), 1000))) * taper
-    out = np.zeros((len(pieces) + 3, hop), np.float32)
-    for quarter in range(4):
-        out[quarter : quarter + len(pieces)] += pieces[:, quarter * hop :][:, :hop]
-    return np.asarray(out.ravel()[size // 2 :][:length] / 1.5, np.float32)
 
 
 def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator) -> Floats:
