@@ -42,7 +42,7 @@ class _Sleep:
         self.night, self.rested, self.preset = night, rested, rested.preset
         self.episodes = {episode.id: episode for episode in night.episodes}
         self.background = load_prior(self.preset).background
-        self.examples = [waking.example_of(e, features) for e, features, _ in rehearse(self.preset, night, False)]
+        self.examples = [waking.example_of(e, features) for e, features in rehearse(self.preset, night)]
         self.confidences: dict[int, float] = {}
 
     def digest(self, episode: Episode) -> int:

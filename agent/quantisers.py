@@ -10,7 +10,7 @@ from acorns.agent.jit import kernel
 from acorns.agent.preset import Clustering
 from acorns.agent.recipe import Recipe
 from acorns.agent.segments import segment_vectors
-from acorns.agent.slvq import fit_codebook
+from acorns.agent.slvq import distances_to, fit_codebook
 from acorns.protocols.speech import Floats
 
 MOST_FRAMES = 20_000  # that a codebook is fitted to
@@ -35,17 +35,9 @@ def kmeans(frames: Floats, size: int, seed: int) -> Floats:
 
 
 @kernel
-def _distances_to(points: Floats, vector: Floats, out: Floats) -> None:
-    out[:] = 0
-    for value in range(points.shape[0]):
-        for label in range(points.shape[1]):
-            out[label] += (points[value, label] - vector[value]) ** 2
-
-
-@kernel
 def _moved(points: Floats, table: Floats, nearest: NDArray[np.int64], label: int) -> None:
     """Bring the distance table, and each cluster's nearest neighbour, up to date with this cluster."""
-    _distances_to(points, points[:, label], table[label])
+    distances_to(points, points[:, label], table[label])
     table[label, label] = 1e30
     for other in range(len(table)):
         table[other, label] = table[label, other]
@@ -63,7 +55,7 @@ def _merging(frames: Floats, size: int) -> Floats:
     for label in range(size):
         _moved(points, table, nearest, label)
     for frame in range(size, len(frames)):
-        _distances_to(points, frames[frame], squares)
+        distances_to(points, frames[frame], squares)
         label, first, least = int(squares.argmin()), 0, table[0, nearest[0]]
         for other in range(size):
             if table[other, nearest[other]] < least:

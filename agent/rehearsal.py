@@ -87,12 +87,9 @@ def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> lis
     return list(islice(_takes(preset, night, episode), 1, 1 + most))
 
 
-def rehearse(
-    preset: Preset, night: Night, replays: bool
-) -> Iterator[tuple[Episode, Floats, list[tuple[float, Floats]]]]:
-    """Each episode that is long enough to have a frame, with its features, and its replays with their speeds."""
+def rehearse(preset: Preset, night: Night) -> Iterator[tuple[Episode, Floats]]:
+    """Each episode that is long enough to have a frame, with its features."""
     for done, episode in enumerate(night.episodes):
         night.progress("replaying episodes", done, len(night.episodes))
-        takes = _takes(preset, night, episode)
-        if clean := next(takes, None):
-            yield episode, clean[1], list(takes) if replays else []
+        if clean := next(_takes(preset, night, episode), None):
+            yield episode, clean[1]

@@ -202,7 +202,7 @@ class Remembering(ABC, Generic[Knowledge]):
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:
         after, belief, doubts = type(self)(self.preset), night.belief, []
-        for episode, features, _ in rehearse(self.preset, night, replays=False):
+        for episode, features in rehearse(self.preset, night):
             doubted = belief.overrule and belief.theta is not None and episode.kind in ("lesson", "scene")
             if after._lessons and not episode.wrong and (doubted if episode.tags else belief.fill_in):
                 # Its guesses come from knowledge that is at most a fifth behind, which bounds the number of fits.

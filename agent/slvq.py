@@ -29,11 +29,17 @@ def _searchable(codebook: Codebook, settings: Clustering) -> Floats:
 
 
 @kernel
-def _closest(points: Floats, vector: Floats, squares: Floats) -> int:
-    squares[:] = 0
+def distances_to(points: Floats, vector: Floats, out: Floats) -> None:
+    """The squared distance from `vector` to each column of `points`."""
+    out[:] = 0
     for value in range(points.shape[0]):
         for label in range(points.shape[1]):
-            squares[label] += (points[value, label] - vector[value]) ** 2
+            out[label] += (points[value, label] - vector[value]) ** 2
+
+
+@kernel
+def _closest(points: Floats, vector: Floats, squares: Floats) -> int:
+    distances_to(points, vector, squares)
     best = 0
     least = squares[0]
     for label in range(1, len(squares)):

@@ -83,7 +83,7 @@ class TiedLearner:
     def slept(self, night: Night) -> tuple[Self, SleepReport]:
         after = type(self)(self.preset)
         after.lexicon, after.record, report = consolidate(night, self.rested, self.lexicon, self.record)
-        recent = rehearse(self.preset, replace(night, episodes=night.episodes[-CODEBOOK_EPISODES:]), replays=False)
-        after.codebook = fit_codebook(self.preset.clustering, (f[:, 1:] for _, f, _ in recent), after.codebook)
+        recent = rehearse(self.preset, replace(night, episodes=night.episodes[-CODEBOOK_EPISODES:]))
+        after.codebook = fit_codebook(self.preset.clustering, (f[:, 1:] for _, f in recent), after.codebook)
         after.rested = after.lexicon
         return after, report
