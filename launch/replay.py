@@ -19,9 +19,9 @@ from acorns.launch.recordings import placed_audio
 from acorns.launch.supervisor import Supervisor, scratch_brain
 from acorns.launch.terminal import describe, note, say, say_json, warn
 from acorns.launch.watching import flatten
+from acorns.nodes.batching import PERIOD
 from acorns.nodes.options import Options
 from acorns.nodes.player import Player
-from acorns.nodes.portaudio import BLOCK_SECONDS
 from acorns.protocols.address import Address, private_folder
 from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Envelope
@@ -180,6 +180,6 @@ def _file_audio(path: Path, speed: float | None) -> Iterator[Audio]:
     from acorns.protocols.audio import read_blocks, rechunk
 
     sample, unix = 0, time.time()
-    for block in rechunk(read_blocks(path), RATE if speed is None else round(BLOCK_SECONDS * RATE)):
+    for block in rechunk(read_blocks(path), RATE if speed is None else PERIOD):
         yield Audio(sample, unix + sample / RATE, block)
         sample += len(block)

@@ -24,8 +24,8 @@ from acorns.protocols.messages import Gap, Health, Ping
 from acorns.protocols.speech import RATE
 
 MAX_RESTARTS, RESTART_SPAN_SECONDS = 5, 60
-PING_SECONDS = 3.0
-HUNG_PINGS = 10
+PING_SECONDS = 6.0
+HUNG_PINGS = 5
 REJOIN_SECONDS = 0.5  # for subscribers to find a new proxy before they are told of the gap
 
 
@@ -152,7 +152,7 @@ class Supervisor:
 
     def _listen(self, bus: Bus) -> None:
         with suppress(Malformed):
-            envelope = bus.receive(0.25)
+            envelope = bus.receive(0.5 if self.ready else 0.1)
             if envelope and isinstance(envelope.message, Health):
                 child = self._children.get(envelope.message.name)
                 if child and (envelope.message.pid == child.process.pid or os.name != "posix"):

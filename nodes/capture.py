@@ -14,19 +14,19 @@ from typing import Any
 import numpy as np
 
 from acorns.nodes import portaudio
+from acorns.nodes.batching import PERIOD, Batcher
 from acorns.nodes.node import Node
 from acorns.nodes.options import Options
 from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Audio, Gap
-from acorns.protocols.speech import RATE
+from acorns.protocols.speech import RATE, Utterance
 
 STALL_SECONDS = 3.0
 LOST_SECONDS = 0.25
 DRIFT = 0.001  # a sound card's clock may differ from the computer's by this much
 ROUTE_SECONDS = 5.0
-QUIET_PERIODS = 8
 
 
 class Anchor:
@@ -63,7 +63,7 @@ class MicrophoneNode(Node):
         self.health.ready, self.health.problem = False, "waiting for audio from the microphone"
         self.health.sample = options.resume_sample or 0
         self._worked = options.resume_sample is not None
-        self._speech = False
+        self._batcher = Batcher()
         self._route = ""  # the sound server's index of the source
         self._alive = time.monotonic() + STALL_SECONDS  # finding the devices takes a while
         self._failure: Exception | None = None
@@ -81,16 +81,13 @@ class MicrophoneNode(Node):
             if self.health.ready and now > next_look and (self._route or looks):
                 next_look, looks = now + (ROUTE_SECONDS if self._route else 1), max(0, looks - 1)
                 self._check_route()
-            time.sleep(0.5 if self.health.ready else 0.05)
+            time.sleep(1 if self.health.ready else 0.05)
         self._lock.acquire()
         self.report("the microphone has stopped giving audio", ready=False)
         time.sleep(0.05)  # for that to be sent
 
     def handle(self, envelope: Envelope) -> None:
-        self._speech = envelope.message.state == "started"
-
-    def _patience(self) -> int:
-        return 1 if self._speech else 2 if self.bus.wanted("level") else QUIET_PERIODS
+        self._batcher.follow(envelope.message)
 
     def _catch_up(self) -> None:
         while self.serve(0):
@@ -111,14 +108,16 @@ class MicrophoneNode(Node):
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
                 self.health.detail |= {"device": device.name, "rate": str(device.rate)}
                 anchor = Anchor(self.health.sample + (RATE if self._worked else 0))
-                for samples in portaudio.record(system, device, self.options.channel, self._patience):
+                self._batcher = batcher = Batcher()
+                for samples in portaudio.record(system, device, self.options.channel, batcher.wanted):
                     self._alive, self._worked = time.monotonic(), True
                     sample, age = anchor.place(len(samples), self._alive)
                     with self._lock:
-                        self.health.sample = sample + len(samples)
-                        self.publish(Audio(sample, time.time() - age, samples))
-                        self.report()
                         self._catch_up()
+                        self.health.sample = sample + len(samples)
+                        batcher.watched = self.bus.wanted("level")
+                        self.publish(*batcher.push(Audio(sample, time.time() - age, samples)))
+                        self.report()
         except AcornsError as error:
             if not self._worked:
                 raise
@@ -148,11 +147,11 @@ def _pulse_list(kind: str) -> Any:
 
 class FileNode(Node):
     name = "capture"
-    topics = ("synced",)
+    topics = ("synced", "utterance")
 
     def __init__(self, options: Options, path: Path) -> None:
         super().__init__(options)
-        self._path = path
+        self._path, self._batcher = path, Batcher()
         self.health.detail["device"] = str(path)[-200:]
 
     def run(self) -> None:
@@ -162,11 +161,15 @@ class FileNode(Node):
             self.serve(0.1)
         skipped = self.options.resume_sample or 0
         start, start_unix = time.monotonic() - skipped / RATE, time.time() - skipped / RATE
-        for block in rechunk(read_blocks(self._path), round(portaudio.BLOCK_SECONDS * RATE)):
+        for block in rechunk(read_blocks(self._path), PERIOD):
             sample, self.health.sample = self.health.sample, self.health.sample + len(block)
             if sample >= skipped:
-                self._serve_until(start + self.health.sample / RATE)
-                self.publish(Audio(sample, start_unix + sample / RATE, block))
+                self._batcher.watched = self.bus.wanted("level")
+                for audio in self._batcher.push(Audio(sample, start_unix + sample / RATE, block)):
+                    self._serve_until(start + self.health.sample / RATE)
+                    self.publish(audio)
+        self._serve_until(start + self.health.sample / RATE)
+        self.publish(*self._batcher.flush())
         end = Audio(
             self.health.sample, start_unix + self.health.sample / RATE, np.zeros(0, np.float32), end=True, sync=1
         )
@@ -175,7 +178,10 @@ class FileNode(Node):
             self._serve_until(time.monotonic() + 2)
 
     def handle(self, envelope: Envelope) -> None:
-        self.running = envelope.message.sync != 1
+        if isinstance(envelope.message, Utterance):
+            self._batcher.follow(envelope.message)
+        else:
+            self.running = envelope.message.sync != 1
 
     def _serve_until(self, deadline: float) -> None:
         while self.running and (left := deadline - time.monotonic()) > 0:

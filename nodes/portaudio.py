@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import soxr
 
+from acorns.nodes.batching import PERIOD
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Floats
 
-BLOCK_SECONDS = 0.048
 MOST_REAL_CHANNELS = 16  # a sound server claims 32 or more, and mixes them down itself
 INSTALL = {
     "linux": "sudo apt install portaudio19-dev python3-dev gcc && ",
@@ -122,13 +122,10 @@ def channel_count(device: Device, channel: int | None) -> int:
 
 
 def record(
-    system: Any, device: Device, channel: int | None, patience: Callable[[], int] = lambda: 1
+    system: Any, device: Device, channel: int | None, wanted: Callable[[], int] = lambda: PERIOD
 ) -> Iterator[Floats]:
-    """Blocks of mono audio at the agent's rate. A device that stalls makes this hang.
-
-    A message costs more than its audio, so up to `patience` periods are joined while nothing rises above the noise.
-    """
-    channels, frames = channel_count(device, channel), round(device.rate * BLOCK_SECONDS)
+    """Blocks of mono audio at the agent's rate, each as long as `wanted` says. A device that stalls makes this hang."""
+    channels = channel_count(device, channel)
     resampler = soxr.ResampleStream(device.rate, RATE, 1) if device.rate != RATE else None
     try:
         stream = system.open(
@@ -137,23 +134,22 @@ def record(
             require_pyaudio().paFloat32,
             input=True,
             input_device_index=device.index,
-            frames_per_buffer=frames,
+            frames_per_buffer=PERIOD * device.rate // RATE,
         )
-        held, floor = b"", float("inf")
+        held = np.zeros(0, np.float32)
         while True:
-            data = stream.read(frames, exception_on_overflow=False)
-            period, held = np.frombuffer(data, np.float32), held + data
-            energy = float(period @ period)
-            floor = min(1.05 * floor + 1e-9, energy)
-            if energy <= 3 * floor and len(held) < patience() * len(data):
-                continue
-            mono, held = np.frombuffer(held, np.float32), b""
-            if channels > 1:
-                block = mono.reshape(-1, channels)
-                mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
-            if not np.abs(mono).max() <= 1:
-                mono = np.nan_to_num(mono).clip(-1, 1)
-            yield resampler.resample_chunk(mono) if resampler else mono
+            count = wanted()
+            while (missing := count - len(held)) > 0:
+                data = stream.read(max(missing, PERIOD // 4) * device.rate // RATE, exception_on_overflow=False)
+                mono = np.frombuffer(data, np.float32)
+                if channels > 1:
+                    block = mono.reshape(-1, channels)
+                    mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
+                if not np.abs(mono).max() <= 1:
+                    mono = np.nan_to_num(mono).clip(-1, 1)
+                held = np.concatenate([held, resampler.resample_chunk(mono) if resampler else mono])
+            yield held[:count]
+            held = held[count:]
     except OSError as error:
         raise AcornsError(f"cannot record from {device.name!r}: {error.strerror or error}") from None
 
