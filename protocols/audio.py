@@ -26,7 +26,7 @@ def read_blocks(path: Path) -> Iterator[Floats]:
             if not container.streams.audio:
                 raise AcornsError(f"{path} holds no audio")
             stream = container.streams.audio[0]
-            if not (rate := stream.rate):
+            if not (rate := stream.codec_context.sample_rate):
                 raise AcornsError(f"{path} cannot be decoded as audio: it has no sample rate")
             floats = av.AudioResampler(format="flt", rate=rate, frame_size=min(rate, 2**17))
             resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None

@@ -28,7 +28,7 @@ def write_tone(path, format, codec, rate, layout):
     with av.open(str(path), "w", format=format) as container:
         stream = container.add_stream(codec, rate=rate, layout=layout, options={"strict": "experimental"})
         tone = (0.25 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)).astype(np.float32)
-        frame = av.AudioFrame.from_ndarray(np.repeat(tone, stream.layout.nb_channels)[None], "flt", layout)
+        frame = av.AudioFrame.from_ndarray(np.repeat(tone, av.AudioLayout(layout).nb_channels)[None], "flt", layout)
         frame.rate = rate
         container.mux(stream.encode(frame))
         container.mux(stream.encode(None))

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -135,7 +136,9 @@ def test_a_device_that_takes_only_48_khz(brain):
             "2",
             "-m",
         ]
-        with Background(server, env=env):
+        with Background(server, env=env) as jack, ExitStack() as stack:
+            stack.callback(jack.process.wait, 10)
+            stack.callback(jack.process.terminate)  # killed, it would keep one of JACK's eight places for good
             rates = until(lambda: [d["rate"] for d in json_lines("devices", env=env) if d["name"] == "only48"])
             assert rates == [48000]
             with Agent(brain, "--device", "only48", "--channel", "2", env=env) as agent:
