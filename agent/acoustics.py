@@ -80,7 +80,7 @@ class Acoustics(Analysis):
     """
 
     def __init__(self, recipe: Recipe, step: int = 1, stacked: bool = False) -> None:
-        self.hop, self.block, self.warm_up = step * HOP, BLOCK // step, 3 * BLOCK // step
+        self.hop, self.block, self.opening = step * HOP, BLOCK // step, 3 * BLOCK // step
         self.window, self.size = WINDOW + self.hop - HOP, recipe.values * (3 if stacked else 1)
         super().__init__()
         self._recipe, self._step, self._stacked = recipe, step, stacked
@@ -131,6 +131,12 @@ class Acoustics(Analysis):
         return np.hstack([shifted(values, -4), values, shifted(values, 4)]) if self._stacked else values
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
+        starts, length = range(0, len(levels), self.block), (self.block - 1) * self.hop + self.window
+        # The gain of the first block comes from the whole opening.
+        blocks = [(audio[at * self.hop :][:length], levels[at : at + self.block] if at else levels) for at in starts]
+        return np.concatenate([self._block(*block) for block in blocks])
+
+    def _block(self, audio: Floats, levels: Floats) -> Floats:
         frames, context = frames_of(audio, WINDOW, HOP), self._context
         self._peak_db = max(float(levels.max()), self._peak_db - 0.5)
         loud = np.repeat(levels[: self.block] > self._peak_db - 25, self._step)

@@ -86,6 +86,32 @@ def pooled(frames: Floats, path: NDArray[np.int64], parts: int) -> Floats:
     return out
 
 
+@kernel
+def likeness(template: Floats, frames: Floats, path: NDArray[np.int64]) -> tuple[float, float]:
+    """The mean similarity along a path, and that of its worst third."""
+    totals, counts = np.zeros(3), np.zeros(3)
+    for row in range(len(path)):
+        total = np.float32(0)
+        for value in range(frames.shape[1]):
+            total += template[row, value] * frames[path[row], value]
+        totals[3 * row // len(path)] += total
+        counts[3 * row // len(path)] += 1
+    worst = 1.0
+    for third in range(3):
+        if counts[third]:
+            worst = min(worst, totals[third] / counts[third])
+    return totals.sum() / len(path), worst
+
+
+def best_places(template: Floats, frames: Floats, count: int) -> list[tuple[float, tuple[int, int]]]:
+    """The mean similarity, start and end of the best matches anywhere, each better than those that end beside it."""
+    quality, steps = quality_table(template @ frames.T, False)
+    ends = np.pad(quality[-1], 1, constant_values=-np.inf)
+    peaks = np.flatnonzero((ends[1:-1] >= ends[:-2]) & (ends[1:-1] > ends[2:]))
+    best = peaks[np.argsort(-quality[-1, peaks], kind="stable")[:count]].tolist()
+    return [(float(quality[-1, end]) / len(template), (int(backtrack(steps, end)[0]), end + 1)) for end in best]
+
+
 def follow(first: Floats, second: Floats) -> Floats:
     """How alike each frame of `first` is to `second`, when the two are lined up from their beginnings."""
     if not len(first) or not len(second):

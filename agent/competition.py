@@ -5,12 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from acorns.agent.grammar import Grammar
 from acorns.protocols.speech import RATE, Heard, Utterance, Word, slot_of
 
 BEAM = 96
 MOST_OPEN = 96  # hypotheses; the weakest give way
 WHOLE = -1.4  # log odds from which a word beats one that is a part of it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
+CLEAR = 3.0  # log odds from which a word's place says where the others should be
 SURE = 2.0  # slots' values this likely show that the utterance is one of ours; twice that if it lacks a usual slot
 
 
@@ -21,12 +23,18 @@ class Hypothesis:
     tag: str
     start: int
     end: int
-    odds: float  # logarithm
+    evidence: float  # log odds
     coverage: float = 0.0  # counts only against rivals: "iced mocha" explains more than "mocha" does
     due: int = 0  # the frame from which a plain tag may be committed
     companions: frozenset[str] = frozenset()
     within: Collection[str] = ()  # longer words that it is a part of
+    credit: float = 0.0  # added to the evidence if it is said alone
+    alone: bool = False
     id: int | None = None  # while it is added
+
+    @property
+    def odds(self) -> float:
+        return self.evidence + self.credit * self.alone
 
     def overlaps(self, other: "Hypothesis") -> bool:
         shared = min(self.end, other.end) - max(self.start, other.start)
@@ -56,25 +64,22 @@ def probability(odds: float) -> float:
 class Competition:
     """The hypotheses of one utterance."""
 
-    def __init__(self, utterance: int, frame_samples: int, slot_odds: Mapping[str, float]) -> None:
-        """`slot_odds`: how much likelier a slot is to be filled, once the utterance is known to fill slots."""
-        self._utterance, self._frame_samples, self._slot_odds = utterance, frame_samples, slot_odds
+    def __init__(self, utterance: int, frame_samples: int, grammar: Grammar) -> None:
+        self._utterance, self._frame_samples, self._grammar = utterance, frame_samples, grammar
         self.open: list[Hypothesis] = []
         self._committed: list[tuple[Hypothesis, Word]] = []
         self._scores: dict[str, float] = {}
         self._near_misses: list[Word] = []
         self._next_id = 0
 
-    def propose(self, new: Hypothesis) -> Hypothesis | None:
-        """Returns the hypothesis that now holds the proposal, if it is the best so far for its tag and place."""
+    def propose(self, new: Hypothesis) -> None:
+        """Keep the best proposal for each tag and place."""
         for old in self.open:
             if old.tag == new.tag and old.overlaps(new):
-                if new.odds <= old.odds:
-                    return None
-                vars(old).update(vars(new), id=old.id)
-                return old
+                if new.evidence > old.evidence:
+                    vars(old).update(vars(new), id=old.id)
+                return
         self.open.append(new)
-        return new
 
     def _word(self, hypothesis: Hypothesis, state: Literal["added", "revoked", "committed"], odds: float) -> Word:
         start, end = ((self._utterance + at * self._frame_samples) / RATE for at in (hypothesis.start, hypothesis.end))
@@ -82,9 +87,17 @@ class Competition:
         confidence = probability(1.2 * odds + 1)
         return Word(self._utterance, hypothesis.id or 0, hypothesis.tag, start, end, confidence, state)
 
-    def _contest(self, in_context: bool) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
+    def _in_sentence(self, winners: Sequence[Hypothesis]) -> dict[Hypothesis, float]:
+        """What each hypothesis gains or loses as a part of the sentence that these words belong to."""
+        grammar, clear = self._grammar, [(h.tag, (h.start, h.end)) for h in winners if h.odds > CLEAR]
+        return {
+            h: grammar.slot_odds.get(slot_of(h.tag), 0.0) - grammar.penalty(h.tag, (h.start, h.end), clear)
+            for h in self.open
+        }
+
+    def _contest(self, context: Mapping[Hypothesis, float]) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
         """The winners, and every open hypothesis's log odds once its rivals are taken into account."""
-        odds = {h: h.odds + in_context * self._slot_odds.get(slot_of(h.tag), 0.0) for h in self.open}
+        odds = {h: h.odds + context.get(h, 0.0) for h in self.open}
         final = [hypothesis for hypothesis, _ in self._committed[-8:]]
         barred = {h for h in self.open if any(h.excludes(other) for other in final)}
         weights = {h: odds[h] + h.coverage * probability(odds[h]) for h in self.open}
@@ -131,7 +144,7 @@ class Competition:
         winners: list[Hypothesis] = []
         odds = {hypothesis: hypothesis.odds for hypothesis in self.open}
         if any(h.odds > 0 or h.id is not None for h in self.open) or self._committed:
-            winners, odds = self._contest(in_context=False)
+            winners, odds = self._contest({})
         words = self._announce(winners, odds)
         weakest = sorted(self.open, key=lambda h: h.odds)[: max(0, len(self.open) - MOST_OPEN)]
         for hypothesis in sorted(self.open, key=lambda h: h.start):
@@ -146,14 +159,14 @@ class Competition:
 
     def finish(self, end: Utterance, unproposed: Mapping[str, float]) -> list[Word | Heard]:
         """Commit or revoke all that is open. `unproposed` has a score for every tag, for those with no hypothesis."""
-        winners, odds = self._contest(in_context=False)
+        winners, odds = self._contest({})
         if slots := [h for h in winners if slot_of(h.tag)]:
-            usual = {slot for slot, value in self._slot_odds.items() if value > 1}
+            usual = self._grammar.usual
             bar = SURE if usual <= {slot_of(h.tag) for h in slots} else 2 * SURE
             if sum(h.odds for h in slots) > bar:
                 # A sentence that lacks a usual slot or two probably had them; one that lacks more is another kind.
                 if len(slots) >= len(usual) - 2:
-                    winners, odds = self._contest(in_context=True)
+                    winners, odds = self._contest(self._in_sentence(slots))
             else:
                 winners = [h for h in winners if h not in slots]
                 odds.update({h: min(odds[h], 0.0) + (h.odds - bar) / 100 for h in slots})

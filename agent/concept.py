@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.alignment import align, pooled
+from acorns.agent.alignment import align, likeness, pooled
+from acorns.agent.grammar import Span
 from acorns.agent.odds import Odds
 from acorns.protocols.speech import Floats
 
@@ -35,23 +37,29 @@ class Concept:
     episodes: frozenset[int]
     inside: bool  # taught inside sentences
     template: Floats  # frame, value
+    guises: tuple[Floats, ...]  # the template as it sounds clipped, in an echoing room, and in mid-sentence
     matrix: Floats  # lag, value: P(label | lag) in a stream is that stream's values times the label's centroid
     matrix_bias: float
     check: Floats  # part, value
     check_bias: float
+    timbres: Floats  # saying, value
+    spans: Mapping[int, Span]  # where its episodes say it, as far as is known
     companions: frozenset[str] = frozenset()  # tags that name the same stretch of speech, and so do not compete
+
+    @cached_property
+    def mean(self) -> Floats:
+        return np.asarray(self.template.mean(axis=0))
 
     def match(self, frames: Floats, at: int, odds: Odds) -> Match:
         similarity, path = align(self.template, frames, at - SLACK, at + SLACK)
         parts = pooled(frames, path, len(self.check) - 2)
         # The worst third counts too: half a phrase is not the phrase.
-        each = np.einsum("ij,ij->i", self.template, frames[path])
-        edges = np.unique(np.arange(3) * len(each) // 3)
-        worst = (np.add.reduceat(each, edges) / np.diff(edges, append=len(each))).min()
-        check = float(np.vdot(self.check, parts)) + self.check_bias
-        likeness = 0.6 * similarity + 0.4 * float(worst)
-        total = odds.check * check + odds.similarity * (likeness - odds.par)
-        total += odds.prior(len(self.episodes), len(self.template))
+        fits = [likeness(template, frames, path) for template in (self.template, *self.guises)]
+        warping = fits[0][0] - similarity
+        best = max((1 - odds.worst) * (mean - warping) + odds.worst * worst for mean, worst in fits)
+        total = odds.check * (float(np.vdot(self.check, parts)) + self.check_bias) + odds.similarity * (best - odds.par)
+        # Until it has slept, a word has had no replays, and its examples count for less.
+        total += odds.prior(len(self.episodes) if self.guises else min(len(self.episodes), 1.8), len(self.template))
         return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts)
 
 
@@ -126,11 +134,18 @@ def to_arrays(concepts: Sequence[Concept]) -> dict[str, NDArray[Any]]:
     return {
         "tags": np.array([c.tag for c in concepts]),
         "companions": np.array([" ".join(sorted(c.companions)) for c in concepts]),
-        "numbers": np.array([(c.inside, c.matrix_bias, c.check_bias) for c in concepts]),
-        "sizes": np.array([(len(c.episodes), len(c.template), len(c.check)) for c in concepts]),
+        "numbers": np.array([(c.inside, len(c.guises), c.matrix_bias, c.check_bias) for c in concepts]),
+        "sizes": np.array(
+            [
+                (len(c.episodes), len(c.template) * (1 + len(c.guises)), len(c.check), len(c.timbres), len(c.spans))
+                for c in concepts
+            ]
+        ),
         "episodes": np.array([episode for c in concepts for episode in sorted(c.episodes)]),
-        "templates": np.concatenate([c.template for c in concepts]),
+        "templates": np.concatenate([t for c in concepts for t in (c.template, *c.guises)]),
         "checks": np.concatenate([c.check for c in concepts]),
+        "timbres": np.concatenate([c.timbres for c in concepts]),
+        "spans": np.array([(episode, *span) for c in concepts for episode, span in c.spans.items()]),
         "matrices": np.stack([c.matrix for c in concepts]),
     }
 
@@ -139,10 +154,25 @@ def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
     if not len(arrays["tags"]):
         return
     cuts = arrays["sizes"].cumsum(axis=0)[:-1].T
-    pieces = [np.split(arrays[name], at) for name, at in zip(("episodes", "templates", "checks"), cuts, strict=True)]
+    names = "episodes", "templates", "checks", "timbres", "spans"
+    pieces = [np.split(arrays[name], at) for name, at in zip(names, cuts, strict=True)]
     columns = arrays["tags"].tolist(), arrays["companions"].tolist(), arrays["numbers"].tolist(), arrays["matrices"]
-    for tag, companions, (inside, bias, check_bias), matrix, episodes, template, check in zip(
+    for tag, companions, numbers, matrix, episodes, templates, check, timbres, places in zip(
         *columns, *pieces, strict=True
     ):
-        ids = frozenset(episodes.tolist())
-        yield Concept(tag, ids, bool(inside), template, matrix, bias, check, check_bias, frozenset(companions.split()))
+        inside, count, bias, check_bias = numbers
+        template, *guises = np.split(templates, 1 + int(count))
+        yield Concept(
+            tag=tag,
+            episodes=frozenset(episodes.tolist()),
+            inside=bool(inside),
+            template=template,
+            guises=tuple(guises),
+            matrix=matrix,
+            matrix_bias=bias,
+            check=check,
+            check_bias=check_bias,
+            timbres=timbres,
+            spans={episode: (start, end) for episode, start, end in places.tolist()},
+            companions=frozenset(companions.split()),
+        )

@@ -11,7 +11,7 @@ from acorns.agent import belief, waking
 from acorns.agent.concept import Concept
 from acorns.agent.episode import Doubt, Episode, SleepReport
 from acorns.agent.learner import Night
-from acorns.agent.locating import Example, locate
+from acorns.agent.locating import Example, Replayed, locate
 from acorns.agent.prior import load_prior
 from acorns.agent.refining import Corpus, refine
 from acorns.agent.rehearsal import rehearse, replays_of, said_alone
@@ -68,7 +68,7 @@ class _Sleep:
                 features, frames = said_alone(self.preset, self.night, self.episodes[example.id], span)
                 cut_out[Example(example.id, features, frozenset({sense.tag, *sense.companions}))] = frames
             # They count for a fifth of the sayings, however many sentences there are.
-            replays |= {example: [(1.0, example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}
+            replays |= {example: [Replayed(example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}
             sense.spans = sense.spans | cut_out
             useful += cut_out
         corpus = Corpus(useful, self.background, replays)

@@ -7,54 +7,84 @@ from dataclasses import dataclass
 import numpy as np
 
 from acorns.agent.endpoints import WINDOW, frames_of, levels_db
+from acorns.agent.timbre import TIMBRE, timbre_frames
 from acorns.protocols.speech import Floats
+
+SOONEST = 5  # half blocks: no word is over before then
+
+
+def _ends_in_pause(levels: Floats, frames: int) -> bool:
+    """Whether the last frames lie far under the peak or, in a noisy room, as low as any."""
+    peak = levels.max()
+    return bool(levels[-frames:].max() < min(peak - 10, max(peak - 24, levels.min() + 6)))
 
 
 class Analysis(ABC):
-    """The analysis of one utterance, in blocks of frames. Frame t is centred on sample (t + 1/2) * hop."""
+    """The analysis of one utterance, in steps of several frames. Frame t is centred on sample (t + 1/2) * hop.
+
+    At first, in the opening, a step waits for a pause, so that a word said on its own is analysed as a whole.
+    """
 
     hop: int
     block: int  # frames a step
     window: int  # samples under one frame
     size: int  # values a frame
-    warm_up = 0  # frames that must be there before the first step
+    timbre = 0  # of those, the last ones, which tell who speaks rather than what is said
+    opening = 0  # frames; a multiple of the block
+    pause = 0  # quiet frames that make a pause; 0 if none does
 
     def __init__(self) -> None:
         self._audio = np.zeros((self.window - self.hop) // 2, np.float32)
         self._levels = np.zeros(0, np.float32)  # of the frames that went in and have not come out
-        self._heard = self._given = self._steps = 0
+        self._opening = self._levels  # the levels of the steps taken in the opening
+        self._heard = self._given = self._taken = 0
 
     @abstractmethod
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        """Take the audio of one block, and return the frames that are now final.
+        """Take the audio and the levels of the next frames, and return the frames that are now final."""
 
-        `levels` are those of the block's frames, or of the first `warm_up` frames on the first step.
-        """
+    def _middles(self, audio: Floats, count: int) -> Floats:
+        """The audio under the WINDOW samples in the middle of each of the first frames."""
+        return audio[(self.window - WINDOW) // 2 :][: (count - 1) * self.hop + WINDOW]
 
-    def push(self, samples: Floats, last: bool = False) -> tuple[Floats, Floats]:
-        """The levels and the values of the frames that these samples complete; with `last`, of all that remain."""
+    def _levels_of(self, count: int) -> Floats:
+        return levels_db(frames_of(self._middles(self._audio, count), WINDOW, self.hop))
+
+    def _next_step(self) -> Floats | None:
+        """The levels of the next step's frames, if they are all here."""
+        here = (len(self._audio) - self.window) // self.hop + 1
+        if self._taken >= self.opening or not self.pause:
+            count = max(self.block, self.opening - self._taken)
+            return self._levels_of(count) if here >= count else None
+        half = self.block // 2
+        counts = range(half if self._taken else SOONEST * half, min(here, self.opening - self._taken) + 1, half)
+        levels = np.concatenate([self._opening, self._levels_of(counts[-1] if counts else 0)])
+        for end in (self._taken + count for count in counts):
+            if end == self.opening or _ends_in_pause(levels[:end], self.pause):
+                self._opening = levels[:end]
+                return levels[self._taken : end]
+        return None
+
+    def push(self, samples: Floats, last: bool = False) -> list[Floats]:
+        """The frames of each step that these samples complete; with `last`, all that remain. Column 0 is the level."""
         self._audio = np.concatenate([self._audio, samples])
         self._heard += len(samples)
-        owed = self._heard // self.hop - self._given
-        rows, made = [np.zeros((0, self.size), np.float32)], 0
-        while made < owed:
-            count = self.block if self._steps else max(self.block, self.warm_up)
-            missing = (count - 1) * self.hop + self.window - len(self._audio)
-            if missing > 0 and not last:
-                break
-            if missing > 0:
-                self._audio = np.concatenate([self._audio, np.zeros(missing, np.float32)])
-            middles = self._audio[(self.window - WINDOW) // 2 :][: (count - 1) * self.hop + WINDOW]
-            levels = levels_db(frames_of(middles, WINDOW, self.hop))
-            rows.append(self.step(self._audio[: (self.block - 1) * self.hop + self.window], levels))
-            self._levels = np.concatenate([self._levels, levels[: self.block]])
-            self._audio = self._audio[self.block * self.hop :]
-            self._steps += 1
-            made += len(rows[-1])
-        made = min(made, owed)
-        self._given += made
-        levels, self._levels = self._levels[:made], self._levels[made:]
-        return levels, np.concatenate(rows)[:made]
+        steps = []
+        while (owed := self._heard // self.hop - self._given) > 0:
+            if (levels := self._next_step()) is None:
+                if not last:
+                    break
+                self._audio = np.concatenate([self._audio, np.zeros(self.block * self.hop, np.float32)])
+                continue
+            values = self.step(self._audio[: (len(levels) - 1) * self.hop + self.window], levels)[:owed]
+            self._audio = self._audio[len(levels) * self.hop :]
+            self._taken += len(levels)
+            self._given += len(values)
+            levels = np.concatenate([self._levels, levels])
+            self._levels = levels[len(values) :]
+            if len(values):
+                steps.append(np.concatenate([levels[: len(values), None], values], axis=1))
+        return steps
 
 
 @dataclass(frozen=True)
@@ -65,20 +95,26 @@ class Ears:
 
     def encode(self, audio: Floats) -> Floats:
         """The features of a whole utterance. Column 0 is the level in dB."""
-        return np.column_stack(self.open().push(audio, last=True))
+        analysis = self.open()
+        return np.concatenate([np.zeros((0, 1 + analysis.size), np.float32), *analysis.push(audio, last=True)])
 
 
 class Projected(Analysis):
-    """Another analysis, projected onto the directions that tell sounds apart, at a fixed length."""
+    """Another analysis, projected onto the directions that tell sounds apart, at a fixed length; then the timbre."""
 
     def __init__(self, inner: Analysis, mean: Floats, projection: Floats) -> None:
-        self.hop, self.block, self.window, self.warm_up = inner.hop, inner.block, inner.window, inner.warm_up
-        self.size = projection.shape[1]
+        self.hop, self.block, self.window = inner.hop, inner.block, inner.window
+        self.opening, self.pause = inner.opening, inner.pause
+        self.size, self.timbre = projection.shape[1] + TIMBRE, TIMBRE
         self._inner, self._mean, self._projection = inner, mean, projection
+        self._timbres = np.zeros((0, TIMBRE), np.float32)  # of the frames that the other has not given yet
         super().__init__()
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        return at_unit_power((self._inner.step(audio, levels) - self._mean) @ self._projection)
+        sounds = at_unit_power((self._inner.step(audio, levels) - self._mean) @ self._projection)
+        timbres = np.concatenate([self._timbres, timbre_frames(self._middles(audio, len(levels)), self.hop)])
+        self._timbres = timbres[len(sounds) :]
+        return np.concatenate([sounds, timbres[: len(sounds)]], axis=1)
 
 
 def at_unit_power(frames: Floats) -> Floats:

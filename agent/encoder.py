@@ -19,10 +19,11 @@ from acorns.protocols.speech import Floats
 REPOSITORY, FILE = "onnx-community/moonshine-tiny-ONNX", "onnx/encoder_model.onnx"
 SHA256 = "cbbf580f703b2af2137e0f6d14cd87f31cc67bd858bfd8715403a9489982d1a5"
 LAYERS, WIDTH = 6, 288
-BLOCK, AHEAD, PAST = 4, 6, 48  # frames of 24 ms
-LEVEL_DB = -20.0  # the recent peak is brought to this level
+BLOCK, AHEAD, PAST, OPENING = 8, 4, 48, 40  # frames of 24 ms
+LEAD = 6  # silent frames put before an utterance: the encoder makes little of the first frames that it gets
+LEVEL_DB = -17.0  # the recent peak is brought to this level
 RELEASE_DB = 0.15  # a frame: how fast the gain recovers after a loud sound
-_STEP_NAME = f"moonshine-{SHA256[:12]}-{BLOCK}-{AHEAD}-{PAST}-v1.onnx"
+_STEP_NAME = f"moonshine-{SHA256[:12]}-{LEAD + OPENING}-{AHEAD}-{PAST}-v4.onnx"
 _WAYS_OUT = (
     f"Connect to the internet once, or set ACORNS_ENCODER to a folder that holds {FILE} "
     f"from huggingface.co/{REPOSITORY}, or use a new brain with --preset newborn."
@@ -63,7 +64,7 @@ def load() -> onnxruntime.InferenceSession:
     source = _source()
     from acorns.agent.encoder_graph import streaming_graph
 
-    graph = streaming_graph(source, layers=LAYERS, ahead=AHEAD, block=BLOCK, past=PAST)
+    graph = streaming_graph(source, layers=LAYERS, ahead=AHEAD, most=LEAD + OPENING, past=PAST)
     with suppress(OSError):  # a read-only home only costs time
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
@@ -75,20 +76,23 @@ def load() -> onnxruntime.InferenceSession:
 class EncoderAnalysis(Analysis):
     """All the encoder's layers side by side. A frame sees PAST frames back, and at least AHEAD forward."""
 
-    hop, block, window, size, warm_up = 384, BLOCK, 895, LAYERS * WIDTH, 14
+    hop, block, window, size, opening, pause = 384, BLOCK, 895, LAYERS * WIDTH, OPENING, 7
 
     def __init__(self, session: onnxruntime.InferenceSession) -> None:
         super().__init__()
         self._session = session
-        self._memory = {entry.name: np.zeros((1, 0, WIDTH), np.float32) for entry in session.get_inputs()[2:]}
+        self._memory = {entry.name: np.zeros((1, 0, WIDTH), np.float32) for entry in session.get_inputs()[3:]}
         self._position = 0
         self._peak_db = QUIETEST_DB
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        self._peak_db = max(self._peak_db - RELEASE_DB * BLOCK, float(levels.max()), QUIETEST_DB)
+        self._peak_db = max(self._peak_db - RELEASE_DB * len(levels), float(levels.max()), QUIETEST_DB)
         levelled = audio * np.float32(10 ** ((LEVEL_DB - self._peak_db) / 20))
-        inputs = {"audio": levelled, "position": np.array([self._position], np.int64), **self._memory}
+        lead = 0 if self._position else LEAD
+        levelled = np.concatenate([np.zeros(lead * self.hop, np.float32), levelled])
+        position, frames = np.array([[self._position], [lead + len(levels)]], np.int64)
+        inputs = {"audio": levelled, "position": position, "frames": frames, **self._memory}
         features, *memory = self._session.run(None, inputs)
         self._memory = dict(zip(self._memory, memory, strict=True))
         self._position += features.shape[1]
-        return np.asarray(features[0])
+        return np.asarray(features[0, lead:])

@@ -20,12 +20,12 @@ class _Graph:
 
     def op(self, kind: str, *inputs: Any, out: list[str] | None = None, **options: Any) -> str:
         """Add an operator. An input is the name of a value, or a constant."""
-        names = [i if isinstance(i, str) else self._constant(np.asarray(i)) for i in inputs]
+        names = [i if isinstance(i, str) else self.constant(np.asarray(i)) for i in inputs]
         out = out or [f"n{len(self.nodes)}"]
         self.nodes.append(helper.make_node(kind, names, out, domain="com.microsoft" * (kind in _CONTRIB), **options))
         return out[0]
 
-    def _constant(self, value: NDArray[Any]) -> str:
+    def constant(self, value: NDArray[Any]) -> str:
         self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
         return str(self.constants[-1].name)
 
@@ -35,16 +35,19 @@ class _Graph:
         quantised = np.round(weight / scale).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, quantised, scale, "", "" if bias is None else bias)
 
-    def convolve(self, x: str, frames: int, weight: NDArray[Any], bias: NDArray[Any], stride: int) -> tuple[str, int]:
-        """A convolution over the rows of `x`, as a matrix product."""
-        width = weight.shape[2]
-        rows = np.arange(0, frames - width + 1, stride)[:, None] + np.arange(width)
-        patches = self.op("Reshape", self.op("Gather", x, rows), [len(rows), -1])
-        return self.op("Gelu", self.dense(patches, weight.transpose(2, 1, 0).reshape(-1, len(weight)), bias)), len(rows)
+    def patches(self, x: str, rows: tuple[int, int], width: int, stride: int, most: int) -> str:
+        """Overlapping stretches of `x`, a row each. For n frames, up to `most`, there are rows[0] * n + rows[1]."""
+        indices = (stride * np.arange(rows[0] * most + rows[1])[:, None] + np.arange(width)).astype(np.int32)
+        count = self.op("Add", self.op("Mul", "frames", [rows[0]]), [rows[1]])
+        return self.op("Flatten", self.op("Gather", x, self.op("Slice", indices, [0], count, [0])))
+
+    def convolve(self, patches: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
+        """In floating point: a few channels are far larger than the rest, and 8 bits would leave little of those."""
+        return self.op("Gelu", self.op("Gemm", patches, weight, bias))
 
 
-def streaming_graph(source: Path, *, layers: int, block: int, ahead: int, past: int) -> bytes:
-    """The step takes audio for `block` new frames, and gives every layer's output for the frames `ahead` before them.
+def streaming_graph(source: Path, *, layers: int, most: int, ahead: int, past: int) -> bytes:
+    """The step takes audio for up to `most` frames, and gives every layer's output, `ahead` frames late.
 
     The original normalises its first layer over the whole recording. Here the caller levels the audio instead.
     """
@@ -55,14 +58,16 @@ def streaming_graph(source: Path, *, layers: int, block: int, ahead: int, past: 
     width, speeds = len(gain), named["/rotary_emb/Cast_1_output_0"].ravel()
     angles = np.arange(2048, dtype=np.float32)[:, None] * speeds
     g = _Graph()
+    turns = g.constant(np.cos(angles)), g.constant(np.sin(angles))
 
-    count = 6 * block + 7
-    patches = g.op("Gather", "audio", 64 * np.arange(count)[:, None] + np.arange(127))
-    x = g.op("Tanh", g.op("MatMul", patches, np.ascontiguousarray(named["conv1.weight"][:, 0].T)))
-    second = named["conv2.weight"]
+    first, second, third = (named[f"conv{n}.weight"] for n in (1, 2, 3))
+    # At this level the tanh between the first two convolutions is a straight line, so they join into a smaller one.
+    joined = np.zeros((6 * 64 + 127, len(second)), np.float32)
+    for tap in range(7):
+        joined[64 * tap :][:127] += first[:, 0].T @ (second[:, :, tap] * gain * STEM_GAIN).T
     bias = named["conv2.bias"] + second.sum(axis=2) @ shift
-    x, count = g.convolve(x, count, second * gain[:, None] * STEM_GAIN, bias, 3)
-    x, count = g.convolve(x, count, named["conv3.weight"], named["conv3.bias"], 2)
+    x = g.convolve(g.patches("audio", (2, 1), len(joined), 3 * 64, most), joined, bias)
+    x = g.convolve(g.patches(x, (1, 0), 3, 2, most), third.transpose(2, 1, 0).reshape(-1, width), named["conv3.bias"])
     x = g.op("Concat", "held", g.op("Unsqueeze", x, [0]), axis=1)
     g.op("Slice", x, [-ahead], [1 << 30], [1], out=["next_held"])
 
@@ -74,7 +79,7 @@ def streaming_graph(source: Path, *, layers: int, block: int, ahead: int, past: 
         parts = [f"{part}{n}" for part in "qkv"]
         g.op("Split", g.dense(normal, np.hstack([query, key, value])), out=parts, axis=2)
         rotary: dict[str, Any] = {"interleaved": 1, "num_heads": HEADS, "rotary_embedding_dim": 2 * len(speeds)}
-        q, k = (g.op("RotaryEmbedding", p, "position", np.cos(angles), np.sin(angles), **rotary) for p in parts[:2])
+        q, k = (g.op("RotaryEmbedding", p, "position", *turns, **rotary) for p in parts[:2])
         both = []
         for cache, new in ((f"keys{n}", k), (f"values{n}", parts[2])):
             both.append(g.op("Concat", cache, new, axis=1))
@@ -90,7 +95,10 @@ def streaming_graph(source: Path, *, layers: int, block: int, ahead: int, past: 
     def value_info(name: str, shape: Any = None, kind: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, kind, shape)
 
-    inputs = [value_info("audio", [None]), value_info("position", [1], TensorProto.INT64)]
+    inputs = [
+        value_info("audio", [None]),
+        *(value_info(name, [1], TensorProto.INT64) for name in ("position", "frames")),
+    ]
     inputs += [value_info(name, shape) for name, shape in shapes.items()]
     outputs = [value_info(name) for name in ("features", *("next_" + name for name in shapes))]
     graph = helper.make_graph(g.nodes, "streaming_encoder", inputs, outputs, g.constants)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Utterance
@@ -33,7 +33,8 @@ _TAPER_CORRELATION = np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :] / (_TAPE
 
 def frames_of(audio: Floats, window: int, hop: int) -> Floats:
     """Every whole window of `audio`, a row each."""
-    return sliding_window_view(audio, window)[::hop] if len(audio) >= window else np.zeros((0, window), np.float32)
+    shape, stride = (max(0, (len(audio) - window) // hop + 1), window), audio.strides[0]
+    return as_strided(audio, shape, (hop * stride, stride), writeable=False)
 
 
 def levels_db(frames: Floats) -> Floats:
@@ -63,13 +64,10 @@ class Endpointer:
         self.last_loud = sample
         self._unframed = np.zeros(0, np.float32)
         self._recent: deque[float] = deque([] if noise_db is None else [noise_db] * FLOOR_SPAN, maxlen=FLOOR_SPAN)
+        self.noise_db = min(self._recent, default=SILENCE_DB)
         self._smooth = noise_db or 0.0
         self._peak = SILENCE_DB
         self._loud_run = self._voiced = self._period = 0
-
-    @property
-    def noise_db(self) -> float:
-        return min(self._recent, default=SILENCE_DB)
 
     @property
     def settled(self) -> bool:
@@ -90,7 +88,7 @@ class Endpointer:
         if len(frames) and (self._recent or last or len(frames) >= WARM_UP):
             levels = levels_db(frames)
             if not self._recent:
-                self._smooth = float(levels[:WARM_UP].min())
+                self.noise_db = self._smooth = float(levels[:WARM_UP].min())
                 self._recent.extend([self._smooth] * FLOOR_SPAN)
             for frame, level in zip(frames, levels.tolist(), strict=True):
                 events += self._step(frame, level)
@@ -102,7 +100,9 @@ class Endpointer:
     def _step(self, frame: Floats, level: float) -> Iterator[Utterance]:
         self.position += HOP
         self._smooth += 0.3 * (level - self._smooth)
+        expired = self._recent[0] == self.noise_db
         self._recent.append(self._smooth)
+        self.noise_db = min(self._recent) if expired else min(self.noise_db, self._smooth)
         if self.start is None:
             loud = level > QUIETEST_DB and level > self.noise_db + START_DB
             self._loud_run = self._loud_run + 1 if loud else 0
@@ -139,6 +139,7 @@ class Endpointer:
         position, earliest, loud_run, self._smooth = state["counters"].tolist()
         self.position, self.earliest, self._loud_run, self.start = int(position), int(earliest), int(loud_run), None
         self._recent = deque(state["recent"].tolist(), maxlen=FLOOR_SPAN)
+        self.noise_db = min(self._recent, default=SILENCE_DB)
         self._unframed = state["unframed"].astype(np.float32)
 
 

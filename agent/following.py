@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.competition import PLAUSIBLE, Competition, Hypothesis
+from acorns.agent.grammar import Grammar
 from acorns.agent.preset import Preset
 from acorns.agent.prior import centroids_of
 from acorns.protocols.speech import (
@@ -71,7 +72,7 @@ class Follower(ABC):
         self.frames = np.zeros((0, self.recipe.values), np.float32)
         self.evidence = np.zeros(len(concepts))  # the best so far
         self._peaks = np.zeros((len(concepts), 2), np.int64)  # where that was
-        self.competition = Competition(hearing.utterance, hearing.preset.frame_samples, {})
+        self.competition = Competition(hearing.utterance, hearing.preset.frame_samples, Grammar())
         reported = set(hearing.tags)
         self._columns = [column for column, tag in enumerate(concepts) if tag in reported]
         self._done, self._block = 0, hearing.preset.frame_at(BLOCK_SECONDS)

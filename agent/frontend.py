@@ -70,11 +70,11 @@ class Frontend:
 
     def _analyse(self, until: int, last: bool = False) -> list[Features]:
         assert self._analysis
-        levels, values = self._analysis.push(self._take(until), last)
-        if not len(levels):
-            return []
-        self._frame += len(levels)
-        return [Features(self._utterance, self._frame - len(levels), np.column_stack([levels, values]))]
+        messages = []
+        for values in self._analysis.push(self._take(until), last):
+            messages.append(Features(self._utterance, self._frame, values))
+            self._frame += len(values)
+        return messages
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All that matters between utterances."""

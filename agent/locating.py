@@ -3,16 +3,17 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.alignment import align, follow
+from acorns.agent.alignment import align, best_places, follow
 from acorns.agent.concept import smoothed, unit
+from acorns.agent.grammar import Grammar, Span
+from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import Floats
 
-Span: TypeAlias = tuple[int, int]
 Group: TypeAlias = tuple["Example", ...]
 
 SEEDS, FOILS, PARTNERS = 30, 32, 6  # episodes compared: with the tag, without it, and with each other
@@ -22,6 +23,7 @@ LEFT_OVER = 10  # frames: less than this beside a tag's stretch is not another w
 UNRELATED = 0.4  # episodes whose likest syllables are less alike than this share no word
 LONGEST_GAP = 18  # frames of quiet inside a word, as in a long "s" or a doubled stop
 SPEECH_RANGE_DB = 22
+ORDER = 0.07  # the similarity that a place must gain for each unit of the grammar's penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,7 @@ class Example:
 
     @cached_property
     def frames(self) -> Floats:
-        return unit(self.features[:, 1:])
+        return unit(self.features[:, 1:-TIMBRE])
 
     @cached_property
     def speech(self) -> Span:
@@ -55,6 +57,14 @@ class Example:
 
     def denies(self, tag: str) -> bool:
         return tag not in self.tags and (self.only_denies is None or tag in self.only_denies)
+
+
+class Replayed(NamedTuple):
+    """An episode as it might have sounded."""
+
+    features: Floats
+    speed: float = 1.0
+    guise: str = ""  # the hard condition that it stands for, if any
 
 
 @dataclass
@@ -185,7 +195,28 @@ def _ways(group: Group) -> list[Group]:
     return list(dict.fromkeys(tuple(e for e, link in zip(group, row, strict=True) if link) for row in linked))
 
 
-def _in_sentences(foils: dict[Group, list[Example]], random: np.random.Generator) -> dict[Group, dict[Example, Span]]:
+def _in_order(spans: dict[Group, dict[Example, Span]], tags: Mapping[Group, str]) -> dict[Group, dict[Example, Span]]:
+    """Move each saying to the place that best fits both its word's template and the usual order of the slots."""
+    sentences: dict[Example, dict[Group, Span]] = {}
+    for group, places in spans.items():
+        for example, span in places.items():
+            sentences.setdefault(example, {})[group] = span
+    grammar = Grammar(
+        ((tags[g], e.id, span) for e, places in sentences.items() for g, span in places.items()), strict=True
+    )
+    for group, places in spans.items():
+        template = average([example.frames[start:end] for example, (start, end) in places.items()])
+        for example in places:
+            others = [(tags[g], span) for g, span in sentences[example].items() if g is not group]
+            found = best_places(template, example.frames, 8)
+            best = max(found, key=lambda f: f[0] - ORDER * grammar.penalty(tags[group], f[1], others))
+            sentences[example][group] = best[1]
+    return {group: {example: sentences[example][group] for example in places} for group, places in spans.items()}
+
+
+def _in_sentences(
+    foils: dict[Group, list[Example]], tags: Mapping[Group, str], random: np.random.Generator
+) -> dict[Group, dict[Example, Span]]:
     """Anchor each word and grow it; then let the fainter words look again, where no clearer one lies."""
     found = {group: _anchors(group, foils[group], {}) for group in foils}
     anchors = {group: places for group, (places, _) in found.items()}
@@ -200,7 +231,8 @@ def _in_sentences(foils: dict[Group, list[Example]], random: np.random.Generator
                 continue
         for example, span in spans[group].items():
             taken.setdefault(example, []).append(span)
-    return dict(zip(anchors, _spans(list(anchors.values()), random), strict=True))
+    spans = dict(zip(anchors, _spans(list(anchors.values()), random), strict=True))
+    return _in_order(_in_order(spans, tags), tags)
 
 
 def locate(examples: Sequence[Example], wanted: Collection[str]) -> list[Sense]:
@@ -227,7 +259,7 @@ def locate(examples: Sequence[Example], wanted: Collection[str]) -> list[Sense]:
             elif len(group) > 1:
                 lacking = [e for e in examples if e.tags and e.denies(names[0])]
                 foils[group] = [lacking[n] for n in random.permutation(len(lacking))[:FOILS]]
-    spans |= _in_sentences(foils, random)
+    spans |= _in_sentences(foils, {group: names[0] for group, names in groups.items()}, random)
     for group in groups.keys() - spans.keys():
         spans[group] = {group[0]: _unclaimed(group[0], [spans[g][group[0]] for g in foils if group[0] in spans[g]])}
 

@@ -4,31 +4,13 @@ from functools import cache
 
 import numpy as np
 
+from acorns.agent.bands import band_powers, cosines
 from acorns.agent.ears import Analysis
-from acorns.agent.endpoints import WINDOW, frames_of
-from acorns.protocols.speech import RATE, Floats
+from acorns.agent.endpoints import HOP, WINDOW
+from acorns.protocols.speech import Floats
 
-HOP, BANDS, CEPSTRA = 160, 32, 13
-WAVES, WAVE_RATE = 512, 0.14
-_TAPER = np.pad(np.hamming(400), (WINDOW - 400) // 2).astype(np.float32)
-
-
-@cache
-def _filters() -> tuple[Floats, Floats]:
-    """The mel filters, with pre-emphasis folded in, and the cosine transform."""
-    lowest, highest = 2595 * np.log10(1 + np.array([80, 7600]) / 700)
-    mels = np.linspace(lowest, highest, BANDS + 2)
-    edges, frequency = 700 * (10 ** (mels / 2595) - 1), np.fft.rfftfreq(WINDOW, 1 / RATE)
-    bank = np.stack([np.interp(frequency, edges[n : n + 3], [0, 1, 0]) for n in range(BANDS)], axis=1)
-    emphasis = np.abs(1 - 0.97 * np.exp(-2j * np.pi * frequency / RATE))[:, None] ** 2
-    cosines = np.cos(np.pi / BANDS * (np.arange(BANDS)[:, None] + 0.5) * np.arange(CEPSTRA)) * np.sqrt(2 / BANDS)
-    return (bank * emphasis).astype(np.float32), cosines.astype(np.float32)
-
-
-def band_powers(audio: Floats) -> Floats:
-    """The power in each mel band of each 10 ms frame."""
-    spectra = np.square(np.abs(np.fft.rfft(frames_of(audio, WINDOW, HOP) * _TAPER)))
-    return np.asarray(spectra @ _filters()[0] + 1e-12, np.float32)
+CEPSTRA = 13
+WAVES, WAVE_RATE = 2048, 0.15
 
 
 @cache
@@ -43,16 +25,16 @@ class StaticMfcc(Analysis):
     hop, block, window, size = HOP, 10, WINDOW, CEPSTRA
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        return np.asarray(np.log(band_powers(audio) + 1e-8) @ _filters()[1])
+        return np.asarray(np.log(band_powers(audio) + 1e-8) @ cosines(CEPSTRA))
 
 
 class Mfcc(Analysis):
-    """Normalised cepstra with their first and second differences, every 20 ms, with the frames around them."""
+    """Normalised cepstra with their first and second differences, every 24 ms, with the frames around them."""
 
-    hop, block, window, warm_up = 2 * HOP, 5, WINDOW + HOP, 15
-    CONTEXT = 6  # 10 ms frames on each side
+    hop, block, window, opening, pause = 384, 8, WINDOW + 192, 40, 7
+    CONTEXT = 6  # half frames on each side
     size = 3 * 3 * CEPSTRA + WAVES
-    PRIOR_FRAMES, MEMORY_FRAMES = 100, 400
+    PRIOR_FRAMES, MEMORY_FRAMES = 25, 400
     FLOOR_DB = 42.0  # bands this far under the recent peak are masked, so that quiet and noisy rooms look alike
     # Where the normalisation starts in each utterance: typical of background talk.
     MEAN = np.array([21, -1, -1.5, 2, -1, -1, -1, -0.5, 0, 0, 0, 0, 0], np.float32)
@@ -66,10 +48,10 @@ class Mfcc(Analysis):
         self._held: Floats | None = None
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        self._peak_db = max(self._peak_db - 0.5, float(levels.max()))
-        powers = band_powers(audio) * 10 ** (-self._peak_db / 10) / 100
-        cepstra = (np.log(powers + 10 ** (-self.FLOOR_DB / 10)) + 5) @ _filters()[1]
-        speech = cepstra[np.repeat(levels[: self.block] > self._peak_db - 25, 2)]
+        self._peak_db = max(self._peak_db - 0.12 * len(levels), float(levels.max()))
+        powers = band_powers(audio, self.hop // 2) * 10 ** (-self._peak_db / 10) / 100
+        cepstra = (np.log(powers + 10 ** (-self.FLOOR_DB / 10)) + 5) @ cosines(CEPSTRA)
+        speech = cepstra[np.repeat(levels > self._peak_db - 25, 2)]
         if len(speech):
             self._weight = min(self._weight + len(speech), self.MEMORY_FRAMES)
             self._mean = self._mean + (speech - self._mean).sum(axis=0) / self._weight
@@ -82,6 +64,10 @@ class Mfcc(Analysis):
         static = (frames[at] + frames[at + 1]) / 2
         delta = (2 * (frames[at + 2] - frames[at - 2]) + frames[at + 1] - frames[at - 1]) / 5
         second = (frames[at + 2] + frames[at - 2] - 2 * frames[at]) / 2
-        values = np.concatenate([static, delta, second], axis=2).reshape(len(at), 9 * CEPSTRA).astype(np.float32)
+        values = (
+            np.concatenate([0.8 * static, 1.1 * delta, 0.4 * second], axis=2)
+            .reshape(len(at), 9 * CEPSTRA)
+            .astype(np.float32)
+        )
         phases = values @ _waves()
         return np.hstack([values, np.sin(phases), np.cos(phases)])

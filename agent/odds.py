@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from acorns.agent.preset import Preset
 
+STRANGEST = 2.2
+
 
 @dataclass(frozen=True)
 class Odds:
@@ -13,16 +15,22 @@ class Odds:
     check: float  # times the output of the word's own classifier
     similarity: float  # times the match to its template, less `par`
     par: float
+    worst: float = 0.4  # the share of that match which its worst third decides
     examples: float = 0.0  # times the logarithm of their number, up to three: an average matches everything better
     length: float = 0.0  # times the logarithm of its length in half seconds: a long word is seldom matched by chance
+    usual: float = 0.0  # times its likeness to the mean of the other words: that is the teacher, and not the word
     alone: float = 0.0  # added when it is said on its own
+    stranger: float = 0.0  # and then times its voice's strangeness: another voice matches less well
 
-    def prior(self, examples: int, frames: int) -> float:
+    def said_alone(self, strangeness: float) -> float:
+        return self.alone + self.stranger * min(max(strangeness, -0.5), STRANGEST)
+
+    def prior(self, examples: float, frames: int) -> float:
         return self.examples * math.log(min(examples, 3)) + self.length * math.log(min(frames, 32) / 21)
 
 
-LONE = Odds(0.8, 9, 0.515, -0.6, 1.4, 2.5)
-LONE_WITHOUT_ENCODER = replace(LONE, par=0.49)
+LONE = Odds(1.15, 16, 0.285, 0.42, -1.3, 0.5, -33, 1.2, 2.0)
+LONE_WITHOUT_ENCODER = replace(LONE, par=0.31)
 INSIDE = Odds(1.0, 6, 0.3)
 
 

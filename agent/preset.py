@@ -6,6 +6,7 @@ from typing import Literal
 
 from acorns.agent.ears import Analysis, Ears, Projected
 from acorns.agent.recipe import Recipe
+from acorns.agent.timbre import TIMBRE
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
@@ -39,12 +40,18 @@ class Preset:
     has_prior: bool = True
     recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
     ears_name: str = ""  # given where presets share their ears, and so their cached features
+    whitening: float = 0.5  # of the prior's projection: 0 leaves its variances, and 0.5 makes them equal
 
     @property
     def ears_key(self) -> str:
         from acorns.agent.prior import load_prior
 
         return f"{self.ears_name or self.name}-{self.version}" + (f"-{load_prior(self).key}" if self.has_prior else "")
+
+    @property
+    def sounds(self) -> int:
+        """The values of a frame that tell what is said. With a prior, the timbre follows them."""
+        return self.clustering.streams * self.clustering.values - TIMBRE * self.has_prior
 
     def frame_at(self, seconds: float) -> int:
         return round(seconds * RATE / self.frame_samples)

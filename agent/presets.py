@@ -78,7 +78,8 @@ def _named(name: str) -> Preset:
     recipe = changed(Recipe(), assignments, _EARS, base)
     if recipe.frontend == "static":
         raise AcornsError("frontend=static is for `reports` alone")
-    return replace(preset, name=name, analysis=partial(_analysis, recipe, 2, stacked=True), recipe=recipe)
+    analysis = partial(_analysis, recipe, 2, stacked=True)
+    return replace(preset, name=name, frame_samples=320, analysis=analysis, recipe=recipe)
 
 
 class _Presets(Mapping[str, Preset]):

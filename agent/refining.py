@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,13 +23,16 @@ from acorns.agent.concept import (
     unit,
 )
 from acorns.agent.episode import Progress
-from acorns.agent.locating import Example, Sense, average
-from acorns.protocols.speech import Floats
+from acorns.agent.locating import Example, Replayed, Sense, average
+from acorns.agent.timbre import TIMBRE, timbre_of
+from acorns.protocols.speech import Floats, slot_of
 
 ROUNDS = 4  # of finding each word's closest impostors and refitting
 IMPOSTORS = 250  # found a round, and one more for every two sayings
+RIVALS = 400
+VOICES = 24  # sayings of a word whose timbre is kept
 SAYINGS = 600  # of a word that are used, at most
-MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 80.0  # the inverse of the L2 penalty
+MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 30.0  # the inverse of the L2 penalty
 LEAST_WEIGHT = 20  # a word's sayings together weigh as much as this many impostors, however few they are
 _PIECE = 70  # frames of background that compete for one impostor
 _BATCH = 32  # concepts fitted together: bounds the memory for their activations
@@ -61,6 +65,7 @@ class _Take:
 
     example: Example | None
     speed: float
+    guise: str
     offset: int
     frames: Floats
 
@@ -72,28 +77,25 @@ class Corpus:
         self,
         examples: Sequence[Example],
         background: Sequence[Floats],
-        replays: Mapping[Example, Sequence[tuple[float, Floats]]] | None = None,
+        replays: Mapping[Example, Sequence[Replayed]] | None = None,
     ) -> None:
         self._hidden: Collection[Example] = ()
-        sources: list[tuple[Example | None, float, Floats]] = []
+        sources: list[tuple[Example | None, Replayed]] = []
         for example in examples:
-            sources += [
-                (example, speed, f[:, 1:])
-                for speed, f in [(1.0, example.features), *(replays or {}).get(example, ())]
-                if len(f)
-            ]
+            takes = [Replayed(example.features), *(replays or {}).get(example, ())]
+            sources += [(example, t._replace(features=t.features[:, 1:-TIMBRE])) for t in takes if len(t.features)]
         sources += [
-            (None, 1.0, part) for piece in background for part in np.array_split(piece, 1 + len(piece) // _PIECE)
+            (None, Replayed(p)) for piece in background for p in np.array_split(piece, 1 + len(piece) // _PIECE)
         ]
-        self._offsets = np.cumsum([0] + [len(frames) + BEFORE for _, _, frames in sources])
-        frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, sources[0][2].shape[1]), np.float32)
+        self._offsets = np.cumsum([0] + [len(take.features) + BEFORE for _, take in sources])
+        frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, sources[0][1].features.shape[1]), np.float32)
         self.takes: list[_Take] = []
         self._of: dict[Example | None, list[int]] = {}
-        for (owner, speed, source), offset in zip(sources, self._offsets.tolist(), strict=False):
+        for (owner, (source, speed, guise)), offset in zip(sources, self._offsets.tolist(), strict=False):
             place = frames[offset + BEFORE :][: len(source)]
             place[:] = unit(source.astype(np.float32))
             self._of.setdefault(owner, []).append(len(self.takes))
-            self.takes.append(_Take(owner, speed, offset, place))
+            self.takes.append(_Take(owner, speed, guise, offset, place))
         self._smooth = smoothed(frames)
         self.width = frames.shape[1]
 
@@ -142,9 +144,14 @@ class _Fit:
         self._corpus = corpus
         sayings = list(corpus.sayings(sense))
         sayings = [sayings[n] for n in np.random.default_rng(0).permutation(len(sayings))[:SAYINGS]]
-        template = average([corpus.takes[take].frames[start:end] for take, start, end in sayings])
-        ends = [align(template, corpus.takes[take].frames, end - 3, end + 1)[1][-1] for take, _, end in sayings]
-        self._sayings = [(saying[0], int(end)) for saying, end in zip(sayings, ends, strict=True)]
+        template = average([example.frames[start:end] for example, (start, end) in sense.spans.items()])
+        paths = [align(template, corpus.takes[take].frames, end - 3, end + 1)[1] for take, _, end in sayings]
+        self._sayings = [(saying[0], int(path[-1])) for saying, path in zip(sayings, paths, strict=True)]
+        in_guise: dict[str, list[Floats]] = {}
+        for (take, _, _), path in zip(sayings, paths, strict=True):
+            if (guise := corpus.takes[take].guise) and not sense.inside:
+                in_guise.setdefault(guise, []).append(corpus.takes[take].frames[path])
+        guises = tuple(unit(np.sum(in_guise[guise], axis=0)) for guise in sorted(in_guise))
         self._impostors: dict[tuple[int, int], None] = {}
 
         length, context = len(template), CONTEXT * sense.inside
@@ -158,11 +165,24 @@ class _Fit:
         episodes = frozenset(example.id for example in sense.spans)
         check = np.zeros((parts + 2, corpus.width), np.float32)
         companions = frozenset(sense.companions)
-        self.concept = Concept(sense.tag, episodes, sense.inside, template, matrix, 0.0, check, 0.0, companions)
+        said = [example.features[start:end] for example, (start, end) in islice(sense.spans.items(), VOICES)]
+        timbres = np.array([timbre_of(features, features[:, 0]) for features in said])
+        spans = {example.id: span for example, span in reversed(sense.spans.items())}  # words cut out come last
+        self.concept = Concept(
+            sense.tag, episodes, sense.inside, template, guises, matrix, 0, check, 0, timbres, spans, companions
+        )
 
     def find_impostors(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:
         count = IMPOSTORS + len(self._sayings) // 2
         self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, lacking, count)))
+
+    def add_rivals(self, fits: Sequence["_Fit"], lacking: NDArray[np.bool_]) -> None:
+        """The other values of its slot are said where it would be, so it must be told from them above all."""
+        if slot := slot_of(self.concept.tag):
+            rivals = [s for fit in fits if slot_of(fit.concept.tag) == slot for s in fit._sayings if lacking[s[0]]]
+            self._impostors.update(
+                dict.fromkeys(rivals[n] for n in np.random.default_rng(0).permutation(len(rivals))[:RIVALS])
+            )
 
     def _solve(self, inputs: Floats, scale: Floats, freedom: float) -> tuple[Floats, float]:
         slope, bias = logistic((inputs * scale).reshape(len(inputs), -1), len(self._sayings), freedom)
@@ -206,6 +226,7 @@ def refine(
             for fit, row, allowed in zip(batch, corpus.activations([f.concept for f in batch]), lacking, strict=True):
                 fit.find_impostors(row, allowed)
                 fit.fit_matrix()
-        for fit in batch if checks else ():
+        for fit, allowed in zip(batch, lacking, strict=True) if checks else ():
+            fit.add_rivals(fits, allowed)
             fit.fit_check()
     return [fit.concept for fit in fits]

@@ -4,31 +4,46 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import islice
-from typing import TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from acorns.agent.episode import Episode
 from acorns.agent.frontend import trimmed
+from acorns.agent.grammar import Span
 from acorns.agent.learner import Night
-from acorns.agent.locating import Example, Span
+from acorns.agent.locating import Example, Replayed
 from acorns.agent.preset import Preset
 from acorns.protocols.speech import RATE, Floats
 
-Replay: TypeAlias = tuple[float, int, int]  # its speed, and the range of its noise in dB under the peak of the speech
 
-WORD_REPLAYS: tuple[Replay, ...] = (
-    (0.9, 12, 22),
-    (1.1, 18, 35),
-    (0.95, 30, 50),
-    (1.05, 25, 45),
-    (0.85, 25, 45),
-    (1.15, 30, 50),
+class Replay(NamedTuple):
+    speed: float
+    least_db: int  # the range of its noise, under the peak of the speech
+    most_db: int
+    guise: Literal["", "amid", "clipped", "echoing"] = ""
+
+
+WORD_REPLAYS = (
+    Replay(0.9, 12, 22),
+    Replay(1.1, 18, 35),
+    Replay(0.95, 30, 50),
+    Replay(1.05, 25, 45),
+    Replay(0.85, 25, 45),
+    Replay(1.15, 30, 50),
+    Replay(1.0, 30, 50, "amid"),
+    Replay(1.0, 40, 55, "clipped"),
+    Replay(1.0, 40, 55, "echoing"),
 )
-FIRST_AMID = len(WORD_REPLAYS) + 1  # from this one on, the word is heard in mid-sentence
-WORD_REPLAYS += ((1.0, 30, 50), (1.12, 30, 50))
 # Sentences cost more and come in greater numbers, so they get fewer replays, and can bear rougher ones.
-SENTENCE_REPLAYS = ((0.9, 6, 16), (1.1, 12, 30), (0.95, 25, 45), (1.05, 6, 16))
+SENTENCE_REPLAYS = (
+    Replay(0.9, 6, 16),
+    Replay(1.1, 12, 30),
+    Replay(0.95, 25, 45),
+    Replay(1.05, 6, 16),
+    Replay(1.02, 30, 50),
+    Replay(0.97, 3, 12),
+)
 SENTENCE_FRAMES = 70
 
 
@@ -40,20 +55,20 @@ def _amid_babble(audio: Floats, start: int, end: int, random: np.random.Generato
     return np.concatenate([before, word, after]), len(before)
 
 
-def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[float, Floats]]:
+def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[Replayed]:
     audio = cache(lambda: trimmed(episode.audio()))
 
-    def replayed(number: int, settings: Replay, amid: bool) -> Floats:
+    def replayed(number: int, settings: Replay) -> Floats:
         from acorns.agent.replays import replay  # a process that only listens needs none of its libraries
 
-        speed, least_db, most_db = settings
+        speed, least_db, most_db, guise = settings
         sound, hop, early = audio(), preset.frame_samples, 0
         random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
-        if amid:
+        if guise == "amid":
             start, end = (frame * hop for frame in Example(episode.id, clean, frozenset()).speech)
             sound, moved = _amid_babble(sound, start, end, random)
             early = round((moved - start) / speed / hop)
-        return night.ears.encode(replay(sound, speed, random.uniform(least_db, most_db), random))[early:]
+        return night.ears.encode(replay(sound, speed, random.uniform(least_db, most_db), random, guise))[early:]
 
     def cached(name: str, make: Callable[[], Floats]) -> Floats:
         key = f"{preset.ears_key}-{name}"
@@ -66,24 +81,24 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[tuple[flo
 
     clean = cached("0-0", lambda: night.ears.encode(audio()))
     if len(clean):
-        yield 1.0, clean
+        yield Replayed(clean)
         for number, settings in enumerate(WORD_REPLAYS if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS, 1):
-            make = partial(replayed, number, settings, amid=number >= FIRST_AMID)
-            yield settings[0], cached(f"{number}-{settings[1]}", make)
+            made = cached(f"{number}-{settings.least_db}", partial(replayed, number, settings))
+            yield Replayed(made, settings.speed, settings.guise)
 
 
 def said_alone(preset: Preset, night: Night, episode: Episode, span: Span) -> tuple[Floats, Span]:
     """The features of one word of a sentence, cut out and set between pauses; and its frames in them."""
+    from acorns.agent.replays import between_pauses
+
     hop = preset.frame_samples
     word = trimmed(episode.audio())[span[0] * hop : span[1] * hop]
-    fade = np.minimum(1, np.minimum(np.arange(len(word)), np.arange(len(word))[::-1]) / 160)
-    sound = np.pad(word * fade, (7 * hop, 12 * hop))
-    sound += np.random.default_rng(span).normal(0, 0.004 * word.std(), len(sound))
-    return night.ears.encode(sound.astype(np.float32)), (7, 7 + span[1] - span[0])
+    sound, lead = between_pauses(word, hop, np.random.default_rng(span))
+    return night.ears.encode(sound), (lead, lead + span[1] - span[0])
 
 
-def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[tuple[float, Floats]]:
-    """An episode's first replays, with their speeds."""
+def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[Replayed]:
+    """An episode's first replays."""
     return list(islice(_takes(preset, night, episode), 1, 1 + most))
 
 
@@ -92,4 +107,4 @@ def rehearse(preset: Preset, night: Night) -> Iterator[tuple[Episode, Floats]]:
     for done, episode in enumerate(night.episodes):
         night.progress("replaying episodes", done, len(night.episodes))
         if clean := next(_takes(preset, night, episode), None):
-            yield episode, clean[1]
+            yield episode, clean.features

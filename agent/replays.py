@@ -36,29 +36,41 @@ def noise(length: int, random: np.random.Generator) -> Floats:
     return np.asarray(sound, np.float32)
 
 
-def room(random: np.random.Generator) -> Floats:
-    """The impulse response of a room: the direct sound and a decaying tail."""
+def room(random: np.random.Generator, echo_db: float) -> Floats:
+    """The impulse response of a room: the direct sound, and a decaying tail that is this much louder."""
     decay = random.uniform(0.2, 1.0)  # seconds to fall 60 dB
     time = np.arange(int(0.7 * decay * RATE)) / RATE
     response = random.standard_normal(len(time)) * 10 ** (-3 * time / decay) * (time > 0.004)
-    response *= 10 ** (random.uniform(-10, 4) / 20) / np.linalg.norm(response)
+    response *= 10 ** (echo_db / 20) / np.linalg.norm(response)
     response[0] = 1
     return np.asarray(response, np.float32)
 
 
-def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator) -> Floats:
-    """`audio` played `speed` times as fast through a random channel, with noise `noise_db` under its peak."""
+def between_pauses(word: Floats, hop: int, random: np.random.Generator) -> tuple[Floats, int]:
+    """A stretch of speech as if it were said on its own, and the frames of `hop` samples that come before it."""
+    lead, trail = round(0.17 * RATE / hop), round(0.3 * RATE / hop)
+    fade = np.minimum(1, np.minimum(np.arange(len(word)), np.arange(len(word))[::-1]) / 160)
+    sound = np.pad(word * fade, (lead * hop, trail * hop))
+    return (sound + random.normal(0, 0.004 * word.std(), len(sound))).astype(np.float32), lead
+
+
+def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator, guise: str = "") -> Floats:
+    """`audio` played `speed` times as fast, with noise `noise_db` under its peak.
+
+    The channel is random, unless a `guise` is given: then it is plain but for being "clipped" or "echoing".
+    """
     audio = soxr.resample(audio, RATE * speed, RATE, "LQ") if speed != 1 else audio
     size = fft.next_fast_len(len(audio) + RATE, real=True)
-    channel = _colour(size, 4, random).astype(np.complex64)
-    if random.random() < 0.35:
-        channel *= fft.rfft(room(random), size)
-    if random.random() < 0.15:  # a telephone line
+    channel = _colour(size, 1 if guise else 4, random).astype(np.complex64)
+    echoing, telephone, clipped = (random.random(3) < (0.35, 0.15, 0.1)) & (not guise)
+    if echoing or guise == "echoing":
+        channel *= fft.rfft(room(random, random.uniform(-10, 4) if echoing else 6), size)
+    if telephone:
         frequency = fft.rfftfreq(size, 1 / RATE)
         channel *= (frequency < 3700) * np.minimum(1, frequency / 300) ** 2
     heard = fft.irfft(fft.rfft(audio, size) * channel, size)[: len(audio)]
-    if random.random() < 0.1:
-        limit = np.abs(heard).max() * random.uniform(0.1, 0.5)
+    if clipped or guise == "clipped":
+        limit = np.abs(heard).max() * random.uniform(0.1, 0.5 if clipped else 0.3)
         heard = heard.clip(-limit, limit)
     sound = noise(len(heard), random)
     return np.asarray(heard + sound * 10 ** ((_peak_db(heard) - noise_db - _peak_db(sound)) / 20), np.float32)

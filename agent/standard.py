@@ -5,6 +5,7 @@ from functools import partial
 
 from acorns.agent.ears import Analysis
 from acorns.agent.preset import Clustering, Preset
+from acorns.agent.timbre import TIMBRE
 
 
 def _encoder() -> Callable[[], Analysis]:
@@ -19,9 +20,9 @@ def _mfcc() -> Callable[[], Analysis]:
     return Mfcc
 
 
-def _pairs(streams: int) -> Clustering:
-    return Clustering(streams, 2, 64, "euclidean", 0.4, 0.3, 0.7, 2500)
+def _pairs(sounds: int) -> Clustering:
+    return Clustering((sounds + TIMBRE) // 2, 2, 64, "euclidean", 0.4, 0.3, 0.7, 2500)
 
 
-DEFAULT = Preset("default", 384, 1, _encoder, _pairs(96), "tied:TiedLearner")
-NEWBORN = Preset("newborn", 320, 2, _mfcc, _pairs(64), "tied:TiedLearner")
+DEFAULT = Preset("default", 384, 2, _encoder, _pairs(192), "tied:TiedLearner")
+NEWBORN = Preset("newborn", 384, 3, _mfcc, _pairs(64), "tied:TiedLearner", whitening=0.25)

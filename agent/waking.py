@@ -8,9 +8,10 @@ import numpy as np
 from acorns.agent.concept import BEFORE, LAGS, Concept, Match, activations, padded
 from acorns.agent.episode import Episode
 from acorns.agent.locating import Example, locate
+from acorns.agent.odds import STRANGEST
 from acorns.agent.prior import load_prior
 from acorns.agent.refining import Corpus, refine
-from acorns.agent.spotting import Lexicon, Spotter
+from acorns.agent.spotting import BLOCK, Lexicon, Spotter
 from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance
 
 MARGIN = 2.0  # the log odds by which a lesson's own recording must come out right
@@ -25,7 +26,8 @@ def example_of(episode: Episode, features: Floats) -> Example:
 def hear(lexicon: Lexicon, example: Example) -> Heard:
     """The verdict on an episode, from its frames rather than their labels."""
     spotter = Spotter(lexicon, load_prior(lexicon.preset).codebook, 0)
-    spotter.hear(example.frames, example.features[:, 0])
+    for block in np.split(example.features, range(BLOCK, len(example.features), BLOCK)):
+        spotter.hear(block[:, 1:], block[:, 0])
     heard = spotter.finish(Utterance(0, "ended", 0))[-1]
     assert isinstance(heard, Heard)
     return heard
@@ -42,7 +44,7 @@ def best_match(lexicon: Lexicon, concept: Concept, example: Example, activation:
     """The likelier of the two most active places."""
     first = int(activation.argmax())
     second = int(np.where(np.abs(np.arange(len(activation)) - first) > 6, activation, -np.inf).argmax())
-    matches = [(at, concept.match(example.frames, at, lexicon.odds(concept))) for at in {first, second}]
+    matches = [(at, lexicon.match(concept, example.frames, at)) for at in {first, second}]
     return max(matches, key=lambda found: found[1].odds)
 
 
@@ -74,8 +76,8 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
         concepts = list(concepts)
         for word, (index, concept) in ((w, c) for w in false for c in enumerate(concepts) if c[1].tag == w.tag):
             odds = lexicon.odds(concept)
-            match = concept.match(example.frames, lexicon.preset.frame_at(word.end) - 1, odds)
-            excess = max(0.0, match.odds + odds.alone + MARGIN / 2)
+            match = lexicon.match(concept, example.frames, lexicon.preset.frame_at(word.end) - 1)
+            excess = max(0.0, match.odds + odds.said_alone(STRANGEST) + MARGIN / 2)
             concepts[index] = replace(concept, check=_moved(concept.check, match.parts, -excess / odds.check))
         lexicon = Lexicon(lexicon.preset, concepts)
     return lexicon

@@ -37,7 +37,7 @@ class CuriousNode(Node):
         with Brain(Path(options.brain)) as brain:
             preset = suited(brain.preset.name)
             self._ears = None if preset.name == brain.preset.name else preset.ears()
-        self._curiosity = Curiosity(preset.frame_samples)
+        self._curiosity = Curiosity(preset.frame_samples, preset.sounds)
         self._waiting: dict[int, tuple[Sound, Heard | None]] = {}  # until the dialogue says what they were
         self._errands: dict[str, Errand] = {}
         self._warm_up(preset.frame_samples)
@@ -98,7 +98,7 @@ class CuriousNode(Node):
     @staticmethod
     def _warm_up(hop: int) -> None:
         """Compiles the kernels now: a node that did so at work would be taken for hung."""
-        scratch, features = Curiosity(hop), np.random.default_rng(0).standard_normal((30, 65), np.float32)
+        scratch, features = Curiosity(hop, 64), np.random.default_rng(0).standard_normal((30, 65), np.float32)
         for take in range(SAYINGS):
             scratch.hear(Sound(take * RATE, np.zeros(RATE, np.float32), features))
 

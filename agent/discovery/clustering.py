@@ -151,7 +151,7 @@ def _steady(centroid: Floats, hop: int) -> bool:
         return float(np.square(frames.mean(axis=0)).sum() / np.square(frames).sum(axis=1).mean())
 
     middle = centroid[len(centroid) // 4 : -(len(centroid) // 4)]
-    return sameness(centroid) > 0.8 or (len(middle) >= frames_in(SHORTEST_SECONDS, hop) and sameness(middle) > 0.8)
+    return sameness(centroid) > 0.8 or (len(middle) >= frames_in(SHORTEST_SECONDS, hop) and sameness(middle) > 0.68)
 
 
 def _core(members: Floats) -> list[int]:

@@ -42,8 +42,9 @@ class Wonder:
 
 
 class Curiosity:
-    def __init__(self, hop: int) -> None:
-        self._hop = hop
+    def __init__(self, hop: int, sounds: int) -> None:
+        """`sounds`: how many values of a frame, after its level, tell what is said."""
+        self._hop, self._sounds = hop, sounds
         self._heard: deque[_Heard] = deque()
         self._asked: deque[Class] = deque(maxlen=MAX_ASKED)
         self._open: deque[Wonder] = deque(maxlen=MAX_QUESTIONS)
@@ -58,7 +59,7 @@ class Curiosity:
         """Takes an utterance, and the words that were recognised in it."""
         if self._heard and sound.utterance <= self._heard[-1].utterance:
             self._heard.clear()  # the stream has begun again
-        stretches = stretches_of(sound.features, sound.utterance, sound.utterance, self._hop)
+        stretches = stretches_of(sound.features[:, : 1 + self._sounds], sound.utterance, sound.utterance, self._hop)
         if not stretches or not len(sound.samples):
             return None
         self._heard.append(_Heard(sound.utterance, sound.samples, stretches, list(known)))

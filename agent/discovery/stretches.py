@@ -69,7 +69,7 @@ def stretches_of(features: Floats, source: int, sample: int, hop: int) -> list[S
 
 def listen(ears: Ears, blocks: Iterable[Floats], source: int = 0) -> Iterator[Stretch]:
     """The speech in one recording. Sounds with no voice in them are passed over."""
-    frontend, hop = Frontend(ears), ears.open().hop
+    frontend, analysis = Frontend(ears), ears.open()
 
     def messages() -> Iterator[Utterance | Features]:
         for block in blocks:
@@ -79,10 +79,10 @@ def listen(ears: Ears, blocks: Iterable[Floats], source: int = 0) -> Iterator[St
     rows: list[Floats] = []
     for message in messages():
         if isinstance(message, Features):
-            rows.append(message.values)
+            rows.append(message.values[:, : 1 + analysis.size - analysis.timbre])
             continue
         if message.voiced and rows:
-            yield from stretches_of(np.concatenate(rows), source, message.id, hop)
+            yield from stretches_of(np.concatenate(rows), source, message.id, analysis.hop)
         rows = []
 
 

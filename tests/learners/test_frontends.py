@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from acorns.agent.acoustics import AdaptationLoops, compressed
+from acorns.agent.ears import Ears
 from acorns.agent.endpoints import frames_of
 from acorns.agent.pitch import attention, semitones
 from acorns.agent.presets import PRESETS
@@ -26,11 +27,12 @@ from harness import clip
 )
 def test_frames_do_not_depend_on_chunks_or_on_the_level(name, size):
     audio, opener = clip("telephone-0"), PRESETS[name].analysis()
-    whole, analysis = opener().push(audio, last=True)[1], opener()
-    pieces = [analysis.push(block)[1] for block in rechunk([audio], 333)] + [analysis.push(audio[:0], last=True)[1]]
+    whole, analysis = Ears(opener).encode(audio)[:, 1:], opener()
+    steps = [step for block in rechunk([audio], 333) for step in analysis.push(block)]
+    pieces = [step[:, 1:] for step in steps + analysis.push(audio[:0], last=True)]
     assert whole.shape == (len(audio) // PRESETS[name].frame_samples, size)
     assert (np.concatenate(pieces) == whole).all() and 0.3 < whole.std() < 2
-    assert np.abs(opener().push(audio / 8, last=True)[1] - whole).mean() < 0.01
+    assert np.abs(Ears(opener).encode(audio / 8)[:, 1:] - whole).mean() < 0.01
 
 
 def test_mmfcc_compresses_all_but_the_lowest_two_filters_by_a_polynomial():

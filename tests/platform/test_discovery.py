@@ -152,7 +152,7 @@ def test_the_page_plays_a_group_and_teaches_it(tmp_path, brain):
 
 class Talker:
     def __init__(self):
-        self.curiosity, self.sample, self.random = curiosity.Curiosity(HOP), 0, np.random.default_rng(0)
+        self.curiosity, self.sample, self.random = curiosity.Curiosity(HOP, 96), 0, np.random.default_rng(0)
 
     def say(self, word, known=False):
         frames, start = saying(word, self.random), self.sample / RATE

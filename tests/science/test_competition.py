@@ -7,13 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acorns.agent.competition import Competition, Hypothesis
+from acorns.agent.grammar import Grammar
 from acorns.protocols.speech import Utterance
 
 END = Utterance(0, "ended", 99_999, True)
 
 
-def committed(*hypotheses):
-    competition = Competition(0, 384, {})
+def committed(*hypotheses, grammar=None):
+    competition = Competition(0, 384, grammar or Grammar())
     for hypothesis in hypotheses:
         competition.propose(hypothesis)
     return [word.tag for word in competition.finish(END, {})[-1].words]
@@ -35,13 +36,23 @@ def test_a_whole_beats_its_part_only_if_it_is_plausible():
     assert (heard(1), heard(-5)) == (["soy_milk"], ["milk"])
 
 
+def test_the_order_of_the_lessons_settles_a_doubt_but_never_silences_a_clear_word():
+    lessons = Grammar(word for n in range(60) for word in (("a=1", n, (10, 20)), ("b=1", n, (20, 30))))
+
+    def heard(*hypotheses):
+        return committed(Hypothesis("a=1", 30, 40, 9), *hypotheses, grammar=lessons)
+
+    assert heard(Hypothesis("b=early", 5, 15, 2), Hypothesis("b=next", 40, 50, 1)) == ["a=1", "b=next"]
+    assert heard(Hypothesis("b=early", 5, 15, 7), Hypothesis("b=next", 40, 50, 1)) == ["b=early", "a=1"]
+
+
 proposals = st.tuples(st.sampled_from(["a", "b", "c", "x=1", "x=2"]), st.integers(3, 20), st.floats(-6, 9))
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.lists(proposals, max_size=3), max_size=25), st.booleans())
 def test_each_added_word_ends_exactly_once(blocks, broken):
-    competition, words = Competition(0, 384, {"x": 2.0}), []
+    competition, words = Competition(0, 384, Grammar(("x=1", n, None) for n in range(9))), []
     for number, block in enumerate(blocks):
         now = 20 + 4 * number
         for tag, length, odds in block:

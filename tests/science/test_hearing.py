@@ -100,7 +100,17 @@ def test_features_do_not_depend_on_chunks_and_equal_those_of_the_episode(name):
 def test_features_do_not_depend_on_the_level(name):
     word = clip("kitchen-0") + hiss(3)[: len(clip("kitchen-0"))]
     loud, quiet = (ears(name).encode(gain * word)[:, 1:] for gain in (1, 0.1))
-    assert np.mean(loud * quiet) > 0.98
+    assert np.corrcoef(loud.ravel(), quiet.ravel())[0, 1] > 0.98
+
+
+@pytest.mark.parametrize("name", ["default", "newborn"])
+def test_a_word_said_alone_is_analysed_in_one_step_and_unbroken_talk_in_short_ones(name):
+    word = clip("kitchen-0")
+    alone = [len(m.values) for m in Frontend(ears(name)).push(room("kitchen-0"), last=True) if isinstance(m, Features)]
+    assert alone[0] >= 16 and max(alone[1:]) <= 8
+    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
+    steps = ears(name).open().push(np.tile(word[loud[0] : loud[-1]], 8))
+    assert len(steps[0]) <= 40 and {len(step) for step in steps[1:]} == {8}
 
 
 def test_a_gap_breaks_the_utterance_and_keeps_the_noise_level():
