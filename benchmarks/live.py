@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from acorns.agent.endpoints import HOP, WINDOW, frames_of, levels_db
+from acorns.agent.endpoints import HOP, LEAD, WINDOW, frames_of, levels_db
+from acorns.agent.frontend import trimmed
 from acorns.protocols.audio import read_audio
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.messages import Audio, Response
@@ -32,6 +33,7 @@ from sound_server import Pulse
 def cost(agent, pulse, samples):
     """The share of one core that each process uses while this is played, and the memory of all of them."""
     processes = [psutil.Process(agent.process.pid), *agent.family()]
+    processes = [process for process in processes if "python" in process.name()]  # not a passing `pactl`
     names = ["supervisor", *(process.cmdline()[-2] for process in processes[1:])]
 
     def used():
@@ -53,10 +55,10 @@ def speech_end(samples):
     return int(np.flatnonzero(levels > levels.max() - 25)[-1]) * HOP + WINDOW // 2
 
 
-def delays(agent, pulse, clips):
-    """From each word's end at the sound device to the arrival of the messages about it."""
+def arrivals_of(agent, pulse, samples, *topics):
+    """The messages that come while this is played, each with its time."""
     arrivals, playing = [], True
-    with agent.client.listen("audio", "word", "response", max_age=None) as news:
+    with agent.client.listen(*topics, max_age=None) as news:
 
         def collect():
             while playing:
@@ -65,9 +67,16 @@ def delays(agent, pulse, clips):
 
         collector = threading.Thread(target=collect)
         collector.start()
-        pulse.play(np.concatenate([pause(2), *(part for clip in clips for part in (clip, pause(1))), pause(1)]))
+        pulse.play(samples)
         playing = False
         collector.join()
+    return arrivals
+
+
+def delays(agent, pulse, clips):
+    """From each word's end at the sound device to the arrival of the messages about it."""
+    samples = np.concatenate([pause(2), *(part for clip in clips for part in (clip, pause(1))), pause(1)])
+    arrivals = arrivals_of(agent, pulse, samples, "audio", "word", "response")
     blocks = [message for _, message in arrivals if isinstance(message, Audio)]
     heard = np.concatenate([block.samples for block in blocks])
     clock = np.concatenate([block.unix + np.arange(len(block.samples)) / RATE for block in blocks])
@@ -84,6 +93,20 @@ def delays(agent, pulse, clips):
     result = {name: np.percentile(1000 * np.array(values), [50, 99]).round().tolist() for name, values in found.items()}
     revoked = sum(word.state == "revoked" for _, word in words)
     return {"median_and_p99_ms": result, "words": len(found["added"]), "revoked_of_added": [revoked, len(added)]}
+
+
+def in_talk(agent, pulse, clips, talk):
+    """From a word's end, as the agent places it, to `added`, where the word is spliced into unbroken talk."""
+    parts = []
+    for number, clip in enumerate(clips):
+        word, around = trimmed(clip)[LEAD * HOP :], talk[(2 * number + 2) * RATE :][: 2 * RATE]
+        word = word[: speech_end(word)]
+        around = around * word.std() / around.std()
+        parts += [around[:RATE], word, around[RATE:]]
+    words = arrivals_of(agent, pulse, np.concatenate([pause(2), *parts, pause(2)]).clip(-1, 1), "word")
+    added = {(word.utterance, word.id): when for when, word in words if word.state == "added"}
+    late = [1000 * (added[w.utterance, w.id] - w.end_unix) for _, w in words if w.state == "committed"]
+    return {"added_median_and_p99_ms": np.percentile(late, [50, 99]).round().tolist(), "words": [len(late), len(added)]}
 
 
 @contextmanager
@@ -126,6 +149,7 @@ def main():
                 print(json.dumps({"quiet": cost(agent, pulse, pause(arguments.seconds))}))
                 print(json.dumps({"talk": cost(agent, pulse, talk[:count])}))
                 print(json.dumps({"delay": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
+                print(json.dumps({"delay_in_talk": in_talk(agent, pulse, clips[::2], talk)}))
                 with always_asleep(agent):
                     print(json.dumps({"delay_asleep": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
         finally:

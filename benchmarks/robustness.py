@@ -85,6 +85,18 @@ def in_and_out_of_sentences():
     report("taught in sentences, cut out", **{slot: percent(flags) for slot, flags in found.items()})
 
 
+def unknown_words_in_other_voices():
+    """What the credit for a strange voice costs: 25 of one person's words are taught, and others say all 40."""
+    known, unknown = [], []
+    for fold in ("s1", "s3"):
+        lesson, test = task(SPEECH, "other-voices", fold)
+        words = set(np.random.default_rng(0).permutation(sorted({row.tags[0] for row in lesson}))[:25])
+        model = teach([row for row in lesson if row.tags[0] in words])
+        known += [tags_in(model, listen_to(r.path)) == list(r.tags) for r in test if r.tags[0] in words]
+        unknown += [bool(tags_in(model, listen_to(r.path))) for r in test if r.tags[0] not in words]
+    report("other voices", exact=percent(known), unknown_words_accepted=percent(unknown))
+
+
 def half_phrases():
     lesson, test = task(SPEECH, "wake")
     model, fired = teach(lesson), []
@@ -149,6 +161,7 @@ def channels():
 
 
 if __name__ == "__main__":
-    for measure in (first_word, in_and_out_of_sentences, half_phrases, one_at_a_time, forgetting, channels):
+    measures = first_word, in_and_out_of_sentences, unknown_words_in_other_voices, half_phrases, one_at_a_time
+    for measure in (*measures, forgetting, channels):
         if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
             measure()

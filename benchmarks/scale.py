@@ -1,4 +1,4 @@
-"""Processor time beside a rival's, and how it grows with the vocabulary.
+"""Processor time beside a rival's, and how it grows with the vocabulary and the episodes.
 
     python benchmarks/scale.py SPEECH [PYTHON]
 
@@ -11,9 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
-from accuracy_common import Row, audio, ears, report, task, teach
+from accuracy_common import Features, Row, audio, ears, report, task, teach
 
 from acorns.agent.pipeline import recognize
 from acorns.protocols.audio import write_audio
@@ -62,7 +63,16 @@ def vocabulary(folder, talk):
     report(f"{len(large.tags)} words", **figures, sleep_after_one_more_cpu_s=round(patch, 1))
 
 
+def episodes(folder, talk):
+    for name, few in ("orders-319", 32), ("grid", 50):
+        lesson, costs = task(SPEECH, name)[0], []
+        for rows in lesson[:few], lesson[: 10 * few]:
+            Features.made.clear()
+            costs.append(timed(partial(teach, rows))[1])
+        report(f"teaching {few} of {name}, and ten times as many", cpu_s=[round(cost, 1) for cost in costs])
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for measure in (side_by_side, vocabulary):
+        for measure in (side_by_side, vocabulary, episodes):
             measure(Path(scratch), audio(SPEECH / "audio/talk/01.opus"))
