@@ -20,6 +20,7 @@ class Odds:
     length: float = 0.0  # times the logarithm of its length in half seconds: a long word is seldom matched by chance
     usual: float = 0.0  # times its likeness to the mean of the other words: that is the teacher, and not the word
     alone: float = 0.0  # added when it is said on its own
+    activation: float = 0.0  # times that of its matrices
     stranger: float = 0.0  # and then times its voice's strangeness: another voice matches less well
 
     def said_alone(self, strangeness: float) -> float:
@@ -29,11 +30,14 @@ class Odds:
         return self.examples * math.log(min(examples, 3)) + self.length * math.log(min(frames, 32) / 21)
 
 
-LONE = Odds(1.15, 16, 0.285, 0.42, -1.3, 0.5, -33, 1.2, 2.0)
-LONE_WITHOUT_ENCODER = replace(LONE, par=0.31)
-INSIDE = Odds(1.0, 6, 0.3)
+LONE = Odds(1.15, 16, 0.31, worst=0.42, examples=-1.3, length=0.5, usual=-33, alone=1.45, stranger=2.0)
+LONE_WITHOUT_ENCODER = replace(LONE, par=0.33)
+INSIDE = Odds(0.8, 10, 0.32, worst=0.7, activation=0.3)
+INSIDE_WITHOUT_ENCODER = Odds(0.6, 6, 0.3, activation=0.6)
 
 
 def odds_for(preset: Preset, inside: bool) -> Odds:
     """For a word that was taught inside sentences, or on its own."""
-    return INSIDE if inside else LONE if preset.name == "default" else LONE_WITHOUT_ENCODER
+    if preset.name == "default":
+        return INSIDE if inside else LONE
+    return INSIDE_WITHOUT_ENCODER if inside else LONE_WITHOUT_ENCODER

@@ -41,6 +41,7 @@ class Preset:
     recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
     ears_name: str = ""  # given where presets share their ears, and so their cached features
     whitening: float = 0.5  # of the prior's projection: 0 leaves its variances, and 0.5 makes them equal
+    gentler_db: int = 0  # how much less noise its replays get, because its ears bear less
 
     @property
     def ears_key(self) -> str:

@@ -29,7 +29,7 @@ from acorns.protocols.speech import Floats, slot_of
 
 ROUNDS = 4  # of finding each word's closest impostors and refitting
 IMPOSTORS = 250  # found a round, and one more for every two sayings
-RIVALS = 400
+RIVALS = 1200  # sayings of the other values of a word's slot that join its impostors
 VOICES = 24  # sayings of a word whose timbre is kept
 SAYINGS = 600  # of a word that are used, at most
 MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 30.0  # the inverse of the L2 penalty
@@ -220,13 +220,14 @@ def refine(
     for first in range(0, len(fits), _BATCH):
         batch = fits[first : first + _BATCH]
         lacking = [corpus.lacking(fit.concept.tag, nesting.around(first + n)) for n, fit in enumerate(batch)]
+        for fit, allowed in zip(batch, lacking, strict=True) if checks else ():
+            fit.add_rivals(fits, allowed)
         for done in range(rounds):
             if progress:
                 progress("refining", first * rounds + done * len(batch), len(fits) * rounds)
             for fit, row, allowed in zip(batch, corpus.activations([f.concept for f in batch]), lacking, strict=True):
                 fit.find_impostors(row, allowed)
                 fit.fit_matrix()
-        for fit, allowed in zip(batch, lacking, strict=True) if checks else ():
-            fit.add_rivals(fits, allowed)
+        for fit in batch if checks else ():
             fit.fit_check()
     return [fit.concept for fit in fits]

@@ -68,7 +68,8 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[Replayed]
             start, end = (frame * hop for frame in Example(episode.id, clean, frozenset()).speech)
             sound, moved = _amid_babble(sound, start, end, random)
             early = round((moved - start) / speed / hop)
-        return night.ears.encode(replay(sound, speed, random.uniform(least_db, most_db), random, guise))[early:]
+        noise_db = random.uniform(least_db, most_db) + preset.gentler_db
+        return night.ears.encode(replay(sound, speed, noise_db, random, guise))[early:]
 
     def cached(name: str, make: Callable[[], Floats]) -> Floats:
         key = f"{preset.ears_key}-{name}"

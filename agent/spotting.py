@@ -133,12 +133,13 @@ class Spotter:
         worth = np.flatnonzero((peaks > FAINTEST) & (peaks > self._before - 1))
         self._before = peaks
         for index in worth[np.argsort(-peaks[worth], kind="stable")[:CHECKS]].tolist():
-            self._check(index, int(frames[index]), len(self._levels))
+            self._check(index, int(frames[index]), float(peaks[index]))
 
-    def _check(self, index: int, at: int, known: int) -> None:
-        concept = self._lexicon.concepts[index]
+    def _check(self, index: int, at: int, activation: float) -> None:
+        concept, known = self._lexicon.concepts[index], len(self._levels)
         odds = self._lexicon.odds(concept)
         match = self._lexicon.match(concept, self._buffer[BEFORE : BEFORE + known], at)
+        match = match._replace(odds=match.odds + odds.activation * activation)
         self._checked[index] = True
         if self._levels[match.start : match.end].max() < self._levels[max(0, at - 40) : known].max() - MASKED_DB:
             match = match._replace(odds=match.odds - 8)
@@ -171,7 +172,7 @@ class Spotter:
         messages: list[Activations | Word | Heard] = [*self._decide(count)]
         unchecked = np.flatnonzero(~self._checked & (self._peaks > FAINTEST - 2))
         for index in unchecked[np.argsort(-self._peaks[unchecked], kind="stable")[:LAST_CHECKS]].tolist():
-            self._check(index, int(self._peak_frames[index]), count)
+            self._check(index, int(self._peak_frames[index]), float(self._peaks[index]))
         self._note_pauses()
         faint = np.clip(self._lexicon.by_tag(self._peaks[None])[0], -40, 0) - 10
         return messages + self._competition.finish(end, dict(zip(self._lexicon.tags, faint.tolist(), strict=True)))

@@ -25,4 +25,4 @@ def _pairs(sounds: int) -> Clustering:
 
 
 DEFAULT = Preset("default", 384, 2, _encoder, _pairs(192), "tied:TiedLearner")
-NEWBORN = Preset("newborn", 384, 3, _mfcc, _pairs(64), "tied:TiedLearner", whitening=0.25)
+NEWBORN = Preset("newborn", 384, 3, _mfcc, _pairs(64), "tied:TiedLearner", whitening=0.25, gentler_db=12)

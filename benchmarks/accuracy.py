@@ -17,14 +17,16 @@ limit_threads()
 
 
 def matrices_alone():
-    from acorns.agent.concept import Concept, Match, activations, padded
+    from acorns.agent.concept import Match, activations, padded
+    from acorns.agent.spotting import Lexicon
 
-    def match(self, frames, at, odds):
+    def match(self, concept, frames, at):
         start = max(0, at - 40)
-        height = activations(padded(frames[start:]), self.matrix[..., None], [self.matrix_bias])[at - start, 0]
-        return Match(float(height), max(0, at + 1 - len(self.template)), at + 1, 0.0, self.check)
+        height = activations(padded(frames[start:]), concept.matrix[..., None], [concept.matrix_bias])[at - start, 0]
+        odds = (1 - self.odds(concept).activation) * float(height)  # the spotter adds the rest
+        return Match(odds, max(0, at + 1 - len(concept.template)), at + 1, 0.0, concept.check)
 
-    Concept.match = match
+    Lexicon.match = match
 
 
 def main(brains, *arguments):
