@@ -13,6 +13,7 @@ MOST_OPEN = 96  # hypotheses; the weakest give way
 WHOLE = -1.4  # log odds from which a word beats one that is a part of it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
 CLEAR = 3.0  # log odds from which a word's place says where the others should be
+MISPLACED = 7.0  # the most that an unusual place costs, so that a clear word is heard in any order
 SURE = 2.0  # slots' values this likely show that the utterance is one of ours; twice that if it lacks a usual slot
 
 
@@ -90,10 +91,8 @@ class Competition:
     def _in_sentence(self, winners: Sequence[Hypothesis]) -> dict[Hypothesis, float]:
         """What each hypothesis gains or loses as a part of the sentence that these words belong to."""
         grammar, clear = self._grammar, [(h.tag, (h.start, h.end)) for h in winners if h.odds > CLEAR]
-        return {
-            h: grammar.slot_odds.get(slot_of(h.tag), 0.0) - grammar.penalty(h.tag, (h.start, h.end), clear)
-            for h in self.open
-        }
+        penalties = {h: min(MISPLACED, grammar.penalty(h.tag, (h.start, h.end), clear)) for h in self.open}
+        return {h: grammar.slot_odds.get(slot_of(h.tag), 0.0) - penalty for h, penalty in penalties.items()}
 
     def _contest(self, context: Mapping[Hypothesis, float]) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
         """The winners, and every open hypothesis's log odds once its rivals are taken into account."""

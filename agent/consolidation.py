@@ -11,11 +11,11 @@ from acorns.agent import belief, waking
 from acorns.agent.concept import Concept
 from acorns.agent.episode import Doubt, Episode, SleepReport
 from acorns.agent.learner import Night
+from acorns.agent.lexicon import Lexicon
 from acorns.agent.locating import Example, Replayed, locate
 from acorns.agent.prior import load_prior
 from acorns.agent.refining import Corpus, refine
 from acorns.agent.rehearsal import rehearse, replays_of, said_alone
-from acorns.agent.spotting import Lexicon
 from acorns.protocols.speech import NOTHING, Heard
 
 SMALL_BRAIN = 150  # episodes: up to here, every sleep refits every word

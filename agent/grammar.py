@@ -25,7 +25,7 @@ def _relation(first: Span, second: Span) -> int:
 
 
 class Grammar:
-    """It only ever weighs the evidence: a clear word is heard in any order."""
+    """Counts of slots, and of the places of each pair of them."""
 
     def __init__(self, sayings: Iterable[tuple[str, int, Span | None]] = (), strict: bool = False) -> None:
         """`sayings`: a tag, an episode that has it, and where, if that is known.
@@ -49,9 +49,8 @@ class Grammar:
         counts: dict[tuple[str, str], list[int]] = {}
         for spans in sentences.values():
             for first, second in combinations(sorted(spans), 2):
-                counts.setdefault((first, second), [0] * 2 * (len(GAPS) + 1))[
-                    _relation(spans[first], spans[second])
-                ] += 1
+                seen = counts.setdefault((first, second), [0] * 2 * (len(GAPS) + 1))
+                seen[_relation(spans[first], spans[second])] += 1
         self._penalties: dict[tuple[str, str], list[float]] = {}
         for (first, second), seen in counts.items():
             ratios = (np.array(seen) * len(seen) + DOUBT) / (sum(seen) + DOUBT)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from acorns.agent.preset import Preset
 
-STRANGEST = 2.2
+STRANGEST = 2.2  # a voice further than this from the teachers' gets no more credit
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,12 @@ class Odds:
     check: float  # times the output of the word's own classifier
     similarity: float  # times the match to its template, less `par`
     par: float
+    activation: float = 0.0  # times that of its matrices
     worst: float = 0.4  # the share of that match which its worst third decides
     examples: float = 0.0  # times the logarithm of their number, up to three: an average matches everything better
     length: float = 0.0  # times the logarithm of its length in half seconds: a long word is seldom matched by chance
     usual: float = 0.0  # times its likeness to the mean of the other words: that is the teacher, and not the word
     alone: float = 0.0  # added when it is said on its own
-    activation: float = 0.0  # times that of its matrices
     stranger: float = 0.0  # and then times its voice's strangeness: another voice matches less well
 
     def said_alone(self, strangeness: float) -> float:

@@ -1,84 +1,24 @@
 """Spots words in an utterance as its frames arrive: the matrices propose, and the best few proposals are checked."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
 import numpy as np
 
-from acorns.agent.alignment import align
 from acorns.agent.competition import Competition, Hypothesis
-from acorns.agent.concept import AFTER, BEFORE, LAGS, Concept, Match, Nesting, smoothed, stacked, unit
-from acorns.agent.grammar import Grammar
-from acorns.agent.odds import Odds, odds_for
-from acorns.agent.preset import Preset
+from acorns.agent.concept import AFTER, BEFORE, LAGS, smoothed, unit
+from acorns.agent.lexicon import Lexicon
 from acorns.agent.prior import centroids_of
-from acorns.agent.timbre import TIMBRE, Teachers, timbre_of
+from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import RATE, Activations, Codebook, Floats, Heard, Labels, Utterance, Word
 
 BLOCK = 8  # frames that share their checks
 CHECKS = 5  # a block, whatever the size of the vocabulary
 LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts that had none
 FAINTEST = -6.5  # activations below this are not worth a check
-FEW_WORDS = 0.3  # stands in for the likeness to other words while there are few
 HOPELESS = -7  # log odds that no credit would save
 SETTLE = 3  # frames without a better match before a word is final
 QUIET_BEFORE, QUIET_AFTER = 80, 14  # frames around a word said alone
 MASKED_DB = 30  # so far under the sound around it, a match is a tail or an echo
-ALIKE = 0.72  # the similarity of two templates from which users are warned
 LONGEST_WAIT = 40  # frames
 COVERAGE = 0.35  # log odds for each frame that a word explains better than chance
-
-
-class Lexicon:
-    """The concepts, laid out for listening. Streams share it, and nothing changes it."""
-
-    def __init__(self, preset: Preset, concepts: Sequence[Concept]) -> None:
-        self.preset, self.concepts = preset, concepts
-        self.width = preset.sounds
-        self.matrices, self.biases = stacked(concepts, self.width)
-        self.tags = sorted({concept.tag for concept in concepts})
-        self._by_tag = np.argsort([concept.tag for concept in concepts], kind="stable")
-        self._tag_starts = np.searchsorted(sorted(concept.tag for concept in concepts), self.tags)
-        self._sum_of_means = sum(concept.mean for concept in concepts)
-        self.nesting = Nesting([c.tag for c in concepts], [c.template for c in concepts])
-
-    @cached_property
-    def teachers(self) -> Teachers:
-        return Teachers(np.concatenate([np.zeros((0, TIMBRE), np.float32), *(c.timbres for c in self.concepts)]))
-
-    def odds(self, concept: Concept) -> Odds:
-        return odds_for(self.preset, concept.inside)
-
-    def match(self, concept: Concept, frames: Floats, at: int) -> Match:
-        """The concept's check of the speech that ends at about this frame."""
-        odds = self.odds(concept)
-        match = concept.match(frames, at, odds)
-        if not odds.usual:
-            return match
-        others = match.parts[1:-1].mean(axis=0) @ (self._sum_of_means - concept.mean)
-        return match._replace(odds=match.odds + odds.usual * float(others + FEW_WORDS) / (len(self.concepts) + 3))
-
-    def alike(self) -> list[tuple[str, str]]:
-        """The pairs of tags whose templates are as alike as two sayings of one word."""
-        pairs = set()
-        for index, concept in enumerate(self.concepts):
-            for other in (self.concepts[n] for n in self.nesting.nearest(index)[:3]):
-                first, second = concept.template, other.template
-                if concept.tag >= other.tag or other.tag in concept.companions or concept.inside:
-                    continue
-                if min(align(first, second, 0, len(second))[0], align(second, first, 0, len(first))[0]) > ALIKE:
-                    pairs.add((concept.tag, other.tag))
-        return sorted(pairs)
-
-    def by_tag(self, values: Floats) -> Floats:
-        """From a column a concept to a column a tag."""
-        ordered = values.take(self._by_tag, axis=1)
-        several_ways = len(self.concepts) > len(self.tags)
-        return np.maximum.reduceat(ordered, self._tag_starts, axis=1) if several_ways else ordered
-
-    @cached_property
-    def grammar(self) -> Grammar:
-        return Grammar((c.tag, episode, c.spans.get(episode)) for c in self.concepts for episode in c.episodes)
 
 
 class Spotter:
@@ -147,8 +87,7 @@ class Spotter:
         new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, companions=concept.companions)
         if odds.alone and match.odds > HOPELESS and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
             word = slice(new.start, new.end)
-            timbre = timbre_of(self._timbres[word], self._levels[word])
-            new.credit = odds.said_alone(self._lexicon.teachers.strangeness(timbre))
+            new.credit = self._lexicon.credit(concept, self._timbres[word], self._levels[word])
         within = self._lexicon.nesting.around(index) if new.evidence + new.credit > -2 else {}
         # A word that a longer one begins with waits until that one has had time to finish.
         new.within, new.due = within, new.end + SETTLE + min(LONGEST_WAIT, 3 * max(within.values(), default=0) // 2)

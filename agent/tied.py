@@ -11,13 +11,14 @@ from acorns.agent import concept, waking
 from acorns.agent.consolidation import Entry, consolidate
 from acorns.agent.episode import Episode, SleepReport
 from acorns.agent.learner import Night
+from acorns.agent.lexicon import Lexicon
 from acorns.agent.locating import Example
 from acorns.agent.model import codebook_of
 from acorns.agent.preset import Preset
 from acorns.agent.prior import load_prior
 from acorns.agent.rehearsal import rehearse
 from acorns.agent.slvq import fit_codebook
-from acorns.agent.spotting import Lexicon, Spotter
+from acorns.agent.spotting import Spotter
 from acorns.protocols.speech import Codebook, Floats
 
 CODEBOOK_EPISODES = 200  # the latest, replayed to SLVQ in sleep

@@ -7,11 +7,11 @@ import numpy as np
 
 from acorns.agent.concept import BEFORE, LAGS, Concept, Match, activations, padded
 from acorns.agent.episode import Episode
+from acorns.agent.lexicon import Lexicon
 from acorns.agent.locating import Example, locate
-from acorns.agent.odds import STRANGEST
 from acorns.agent.prior import load_prior
 from acorns.agent.refining import Corpus, refine
-from acorns.agent.spotting import BLOCK, Lexicon, Spotter
+from acorns.agent.spotting import BLOCK, Spotter
 from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance
 
 MARGIN = 2.0  # the log odds by which a lesson's own recording must come out right
@@ -77,7 +77,8 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
         for word, (index, concept) in ((w, c) for w in false for c in enumerate(concepts) if c[1].tag == w.tag):
             odds = lexicon.odds(concept)
             match = lexicon.match(concept, example.frames, lexicon.preset.frame_at(word.end) - 1)
-            excess = max(0.0, match.odds + odds.said_alone(STRANGEST) + MARGIN / 2)
+            said = example.features[match.start : match.end]
+            excess = max(0.0, match.odds + lexicon.credit(concept, said, said[:, 0]) + MARGIN / 2)
             concepts[index] = replace(concept, check=_moved(concept.check, match.parts, -excess / odds.check))
         lexicon = Lexicon(lexicon.preset, concepts)
     return lexicon

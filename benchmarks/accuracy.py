@@ -18,7 +18,7 @@ limit_threads()
 
 def matrices_alone():
     from acorns.agent.concept import Match, activations, padded
-    from acorns.agent.spotting import Lexicon
+    from acorns.agent.lexicon import Lexicon
 
     def match(self, concept, frames, at):
         start = max(0, at - 40)

@@ -27,7 +27,7 @@ from wyoming.info import Describe
 from acorns.agent.brain import locked
 from acorns.agent.brain_derived import Generations, retire
 from acorns.agent.brain_model import load_model
-from acorns.agent.spotting import Lexicon
+from acorns.agent.lexicon import Lexicon
 from acorns.protocols.audio import read_audio
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY

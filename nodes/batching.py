@@ -58,12 +58,13 @@ class Batcher:
     def push(self, audio: Audio) -> list[Audio]:
         """What is to be sent now."""
         before_gap = self.flush() if audio.sample != self._sample else []
+        first = not self._powers  # it shows the frontend that the microphone works
         self._held.append(audio)
         self._sample = audio.sample + len(audio.samples)
         self._measure(audio)
         held = self._sample - self._held[0].sample
         if self._utterance is None:
-            due = self._stirred or held >= QUIET_BLOCK
+            due = first or self._stirred or held >= QUIET_BLOCK
         else:
             due = self._quiet >= ENDING or held >= min(
                 QUIET_BLOCK, self._to_step(self._held[0].sample, self._utterance)

@@ -26,7 +26,7 @@ from acorns.protocols.speech import RATE, Utterance
 STALL_SECONDS = 3.0
 LOST_SECONDS = 0.25
 DRIFT = 0.001  # a sound card's clock may differ from the computer's by this much
-ROUTE_SECONDS = 5.0
+ROUTE_SECONDS = 10.0
 
 
 class Anchor:

@@ -1,0 +1,73 @@
+"""All the concepts of a brain, and what follows from them together."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from acorns.agent.alignment import align
+from acorns.agent.concept import Concept, Match, Nesting, stacked
+from acorns.agent.grammar import Grammar
+from acorns.agent.odds import Odds, odds_for
+from acorns.agent.preset import Preset
+from acorns.agent.timbre import TIMBRE, Teachers, timbre_of
+from acorns.protocols.speech import Floats
+
+FEW_WORDS = 0.3  # stands in for the likeness to other words while there are few
+ALIKE = 0.72  # the similarity of two templates from which users are warned
+
+
+class Lexicon:
+    """The concepts, laid out for listening. Streams share it, and nothing changes it."""
+
+    def __init__(self, preset: Preset, concepts: Sequence[Concept]) -> None:
+        self.preset, self.concepts = preset, concepts
+        self.width = preset.sounds
+        self.matrices, self.biases = stacked(concepts, self.width)
+        self.tags = sorted({concept.tag for concept in concepts})
+        self._by_tag = np.argsort([concept.tag for concept in concepts], kind="stable")
+        self._tag_starts = np.searchsorted(sorted(concept.tag for concept in concepts), self.tags)
+        self._sum_of_means = sum(concept.mean for concept in concepts)
+        self.nesting = Nesting([c.tag for c in concepts], [c.template for c in concepts])
+
+    @cached_property
+    def teachers(self) -> Teachers:
+        return Teachers(np.concatenate([np.zeros((0, TIMBRE), np.float32), *(c.timbres for c in self.concepts)]))
+
+    def odds(self, concept: Concept) -> Odds:
+        return odds_for(self.preset, concept.inside)
+
+    def match(self, concept: Concept, frames: Floats, at: int) -> Match:
+        """The concept's check of the speech that ends at about this frame."""
+        odds = self.odds(concept)
+        match = concept.match(frames, at, odds)
+        if not odds.usual:
+            return match
+        others = match.parts[1:-1].mean(axis=0) @ (self._sum_of_means - concept.mean)
+        return match._replace(odds=match.odds + odds.usual * float(others + FEW_WORDS) / (len(self.concepts) + 3))
+
+    def credit(self, concept: Concept, frames: Floats, levels_db: Floats) -> float:
+        """What a match gains if it is said alone, in the voice of these frames."""
+        return self.odds(concept).said_alone(self.teachers.strangeness(timbre_of(frames, levels_db)))
+
+    def alike(self) -> list[tuple[str, str]]:
+        """The pairs of tags whose templates are as alike as two sayings of one word."""
+        pairs = set()
+        for index, concept in enumerate(self.concepts):
+            for other in (self.concepts[n] for n in self.nesting.nearest(index)[:3]):
+                first, second = concept.template, other.template
+                if concept.tag >= other.tag or other.tag in concept.companions or concept.inside:
+                    continue
+                if min(align(first, second, 0, len(second))[0], align(second, first, 0, len(first))[0]) > ALIKE:
+                    pairs.add((concept.tag, other.tag))
+        return sorted(pairs)
+
+    def by_tag(self, values: Floats) -> Floats:
+        """From a column a concept to a column a tag."""
+        ordered = values.take(self._by_tag, axis=1)
+        several_ways = len(self.concepts) > len(self.tags)
+        return np.maximum.reduceat(ordered, self._tag_starts, axis=1) if several_ways else ordered
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return Grammar((c.tag, episode, c.spans.get(episode)) for c in self.concepts for episode in c.episodes)
