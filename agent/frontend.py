@@ -33,7 +33,9 @@ class Frontend:
         return self._analysis is not None
 
     def push(self, samples: Floats, last: bool = False) -> list[Utterance | Features]:
-        samples = np.nan_to_num(np.asarray(samples, np.float32), nan=0.0).clip(-16, 16)
+        samples = np.asarray(samples, np.float32)
+        if not np.abs(samples).max(initial=0) <= 16:
+            samples = np.nan_to_num(samples).clip(-16, 16)
         self._audio = np.concatenate([self._audio, samples])
         self.sample += len(samples)
         messages: list[Utterance | Features] = []
