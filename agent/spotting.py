@@ -13,7 +13,7 @@ BLOCK = 8  # frames that share their checks
 CHECKS = 5  # a block, whatever the size of the vocabulary
 LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts that had none
 FAINTEST = -6.5  # activations below this are not worth a check
-HOPELESS = -7  # log odds that no credit would save
+HOPELESS, UNLIKE = -4.0, 0.3  # under these log odds or this similarity, a strange sound is no strange voice
 SETTLE = 3  # frames without a better match before a word is final
 QUIET_BEFORE, QUIET_AFTER = 80, 14  # frames around a word said alone
 MASKED_DB = 30  # so far under the sound around it, a match is a tail or an echo
@@ -85,7 +85,8 @@ class Spotter:
             match = match._replace(odds=match.odds - 8)
         coverage = COVERAGE * (match.end - match.start) * max(0.0, match.similarity - 0.2)
         new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, companions=concept.companions)
-        if odds.alone and match.odds > HOPELESS and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
+        plausible = match.odds > HOPELESS and match.similarity > UNLIKE
+        if odds.alone and plausible and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
             word = slice(new.start, new.end)
             new.credit = self._lexicon.credit(concept, self._timbres[word], self._levels[word])
         within = self._lexicon.nesting.around(index) if new.evidence + new.credit > -2 else {}
