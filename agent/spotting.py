@@ -14,6 +14,7 @@ CHECKS = 5  # a block, whatever the size of the vocabulary
 LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts that had none
 FAINTEST = -6.5  # activations below this are not worth a check
 HOPELESS, UNLIKE = -4.0, 0.3  # under these log odds or this similarity, a strange sound is no strange voice
+MISSING = 16  # frames: a match this much shorter than the template may be half of a phrase, and gets no credit
 SETTLE = 3  # frames without a better match before a word is final
 QUIET_BEFORE, QUIET_AFTER = 80, 14  # frames around a word said alone
 MASKED_DB = 30  # so far under the sound around it, a match is a tail or an echo
@@ -86,6 +87,7 @@ class Spotter:
         coverage = COVERAGE * (match.end - match.start) * max(0.0, match.similarity - 0.2)
         new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, companions=concept.companions)
         plausible = match.odds > HOPELESS and match.similarity > UNLIKE
+        plausible &= len(concept.template) - (match.end - match.start) < MISSING
         if odds.alone and plausible and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
             word = slice(new.start, new.end)
             new.credit = self._lexicon.credit(concept, self._timbres[word], self._levels[word])
