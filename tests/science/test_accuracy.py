@@ -16,4 +16,4 @@ def test_strangers_are_understood_and_unknown_words_refused():
     done = subprocess.run([sys.executable, SPEECH / "score.py", "--engine", engine, "strangers"], capture_output=True)
     assert done.returncode == 0, done.stderr
     figures = json.loads(done.stdout)
-    assert figures["forced"] >= 95 and figures["exact"] >= 88 and figures["false"] <= 5, figures
+    assert figures["forced"] >= 96 and figures["exact"] >= 90 and figures["false"] <= 3, figures
