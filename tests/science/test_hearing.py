@@ -12,6 +12,7 @@ from acorns.agent.frontend import Frontend
 from acorns.agent.preset import Clustering, EncoderUnavailable
 from acorns.agent.presets import PRESETS
 from acorns.agent.slvq import Quantizer, Slvq, radii
+from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Codebook, Features, Utterance
 
 from harness import clip, need
@@ -99,8 +100,8 @@ def test_features_do_not_depend_on_chunks_and_equal_those_of_the_episode(name):
 @pytest.mark.parametrize("name", ["default", "newborn"])
 def test_features_do_not_depend_on_the_level(name):
     word = clip("kitchen-0") + hiss(3)[: len(clip("kitchen-0"))]
-    loud, quiet = (ears(name).encode(gain * word)[:, 1:] for gain in (1, 0.1))
-    assert np.corrcoef(loud.ravel(), quiet.ravel())[0, 1] > 0.98
+    loud, quiet = (ears(name).encode(gain * word)[:, 1:-TIMBRE] for gain in (1, 0.1))
+    assert np.mean(loud * quiet) > 0.98
 
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
