@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent import pitch, segments
+from acorns.agent.bands import power_spectra
 from acorns.agent.ears import Analysis
 from acorns.agent.endpoints import WINDOW, frames_of
 from acorns.agent.recipe import FRONTENDS, Recipe
@@ -15,7 +16,6 @@ from acorns.protocols.speech import RATE, Floats
 HOP, BLOCK, CEPSTRA = 160, 10, 13
 FLOOR = 0.01  # added to every band's power, 40 dB under that of a band at the recent peak level
 PRIOR_FRAMES, MEMORY_FRAMES = 100, 400  # of the running normalisation
-_TAPER = np.pad(np.hamming(400), (WINDOW - 400) // 2).astype(np.float32)
 # The mean and the deviation of the first coefficients in background talk. Later ones are like the last.
 _TYPICAL = {
     "mfcc": ((-0.2, 0.25, -0.05, 0.1, -0.1, 0), (0.64, 0.42, 0.22, 0.2, 0.16, 0.14)),
@@ -99,7 +99,7 @@ class Acoustics(Analysis):
         self._recent: Floats | None = None
 
     def _spectrum(self, frames: Floats) -> Floats:
-        power = np.square(np.abs(np.fft.rfft(frames * _TAPER))) * 10 ** (-self._peak_db / 10)
+        power = power_spectra(frames) * 10 ** (-self._peak_db / 10)
         if self._recipe.frontend.startswith("bands"):
             return np.asarray(np.log10(power @ _bank(self._statics, 700) + FLOOR))
         if self._recipe.frontend == "mfcc":

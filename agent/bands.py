@@ -29,7 +29,11 @@ def cosines(count: int) -> Floats:
     return np.asarray(np.cos(angles) * np.sqrt(2 / BANDS), np.float32)
 
 
+def power_spectra(frames: Floats) -> Floats:
+    """Of the middle 25 ms of each WINDOW-long frame."""
+    return np.asarray(np.square(np.abs(np.fft.rfft(frames * _TAPER))))
+
+
 def band_powers(audio: Floats, hop: int = HOP) -> Floats:
     """The power in each mel band of each frame."""
-    spectra = np.square(np.abs(np.fft.rfft(frames_of(audio, WINDOW, hop) * _TAPER)))
-    return np.asarray(spectra @ _filters() + 1e-12, np.float32)
+    return np.asarray(power_spectra(frames_of(audio, WINDOW, hop)) @ _filters() + 1e-12, np.float32)
