@@ -33,8 +33,8 @@ from sound_server import Pulse
 def cost(agent, pulse, samples):
     """The share of one core that each process uses while this is played, and the memory of all of them."""
     processes = [psutil.Process(agent.process.pid), *agent.family()]
-    processes = [process for process in processes if "python" in process.name()]  # not a passing `pactl`
-    names = ["supervisor", *(process.cmdline()[-2] for process in processes[1:])]
+    processes = [process for process in processes if "python" in process.exe()]  # not a passing `pactl`
+    names = ["supervisor", "forker", *(process.name() for process in processes[2:])]
 
     def used():
         return np.array([sum(process.cpu_times()[:4]) for process in processes])

@@ -28,8 +28,10 @@ def _listener(
     with link.open_brain(arguments) as brain:
         from acorns.agent.brain_model import load_model
         from acorns.agent.dialogue_gate import attended
+        from acorns.agent.jit import start_compiler
         from acorns.agent.pipeline import recognize
 
+        start_compiler()
         ears, settings, model = brain.preset.ears(), brain.settings, load_model(brain, progress)
 
     def blocks(path: Path) -> Iterator[Floats]:

@@ -9,11 +9,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Self
 
+from acorns.launch.forking import Starter
+from acorns.nodes.forker import WITH_KERNELS
 from acorns.nodes.options import REFUSED, Options
 from acorns.protocols.address import Address, claim
 from acorns.protocols.bus import Bus
@@ -32,8 +34,8 @@ REJOIN_SECONDS = 0.5  # for subscribers to find a new proxy before they are told
 class Child:
     """A node, through all its restarts."""
 
-    def __init__(self, name: str, options: Options, log: Callable[[str], None]) -> None:
-        self.name, self._log = name, log
+    def __init__(self, name: str, options: Options, starter: Starter, log: Callable[[str], None]) -> None:
+        self.name, self._starter, self._log = name, starter, log
         self.restarts = 0
         self.deaths: deque[float] = deque(maxlen=MAX_RESTARTS + 1)
         self._place = (0, time.monotonic())  # the last sample that it reported, and when
@@ -42,7 +44,7 @@ class Child:
     def start(self, options: Options) -> None:
         self.health: Health | None = None
         self.unanswered = 0
-        self.process = options.spawn(self.name, stderr=subprocess.PIPE)
+        self.process = self._starter.start(self.name, options)
         self._relay = threading.Thread(target=self._relay_log, args=(self.process.stderr,), daemon=True)
         self._relay.start()
 
@@ -96,9 +98,10 @@ class Supervisor:
 
                 make_keys(self.address.key_folder)
             bus = stack.enter_context(Bus(self.address, "supervisor", ["health", "ping"]))
+            starter = stack.enter_context(closing(Starter()))
             stack.callback(self._stop_children)
-            for name in ["proxy", *self._names]:
-                self._children[name] = Child(name, self.options, self._log)
+            for name in sorted(["proxy", *self._names], key=WITH_KERNELS.__contains__):
+                self._children[name] = Child(name, self.options, starter, self._log)
             thread = threading.Thread(target=self._run, args=(bus,), daemon=True)
             thread.start()
             stack.callback(thread.join)
@@ -175,7 +178,7 @@ class Supervisor:
             child.unanswered = 0
 
     def _restart(self, child: Child) -> None:
-        last_words, code = child.reap(), child.process.returncode
+        last_words, code = child.reap(), child.process.returncode or 0
         if code == REFUSED and (child.health is None or child.name == "capture"):
             raise AcornsError(last_words)  # it could not even start, or its input is no good
         if code == 0 and child.name == "capture" and self.options.source:

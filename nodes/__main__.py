@@ -19,9 +19,13 @@ def _end_with_parent() -> None:
 
 def main() -> int:
     name, options = sys.argv[1], Options(**json.loads(sys.argv[2]))
+    limit_threads()
+    if name == "forker":
+        from acorns.nodes.forker import fork_on_request
+
+        name, options = fork_on_request()
     if options.supervised:
         threading.Thread(target=_end_with_parent, daemon=True).start()
-    limit_threads()
     try:
         importlib.import_module(f"acorns.nodes.{name}").main(options)
     except AcornsError as error:

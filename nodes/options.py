@@ -46,14 +46,16 @@ class Options:
     def command(self, name: str) -> list[str]:
         return [sys.executable, "-P", "-m", "acorns.nodes", name, json.dumps(asdict(self))]
 
-    def spawn(self, name: str, stderr: int | None = None) -> "subprocess.Popen[str]":
+    def spawn(
+        self, name: str, stdin: int = subprocess.PIPE, stdout: int = subprocess.PIPE, stderr: int | None = None
+    ) -> "subprocess.Popen[str]":
         """Starts a process that the terminal's Ctrl-C does not reach, and that cannot outlive this one."""
         command = replace(self, supervised=True).command(name)
-        pipe, environment = subprocess.PIPE, os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
+        environment = os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
         return subprocess.Popen(
             command,
-            stdin=pipe,
-            stdout=pipe,
+            stdin=stdin,
+            stdout=stdout,
             stderr=stderr,
             env=environment,
             encoding="utf-8",

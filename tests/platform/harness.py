@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -111,11 +112,12 @@ def is_gone(process):
 
 def memory_mb(processes):
     """Their proportional set size, as it would be if no other program shared their libraries."""
-    private, shared = 0, {}
-    for region in (region for process in processes for region in process.memory_maps()):
-        private += region.anonymous
-        shared[region.path] = max(shared.get(region.path, 0), region.rss - region.anonymous)
-    return round((private + sum(shared.values())) / 1e6)
+    own, files = 0, {}
+    for process in processes:
+        own += 1024 * int(re.search(r"Pss_Anon: *(\d+)", Path(f"/proc/{process.pid}/smaps_rollup").read_text())[1])
+        for region in process.memory_maps():
+            files[region.path] = max(files.get(region.path, 0), region.rss - region.anonymous)
+    return round((own + sum(files.values())) / 1e6)
 
 
 class Background:

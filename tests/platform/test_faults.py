@@ -66,7 +66,7 @@ def test_restarts_are_capped(agent):
 
 def is_node(process, name):
     try:
-        return name in process.cmdline()
+        return name in (process.name(), *process.cmdline())
     except psutil.Error:
         return False
 
