@@ -87,20 +87,24 @@ def pooled(frames: Floats, path: NDArray[np.int64], parts: int) -> Floats:
 
 
 @kernel
-def likeness(template: Floats, frames: Floats, path: NDArray[np.int64]) -> tuple[float, float]:
-    """The mean similarity along a path, and that of its worst third."""
-    totals, counts = np.zeros(3), np.zeros(3)
-    for row in range(len(path)):
-        total = np.float32(0)
-        for value in range(frames.shape[1]):
-            total += template[row, value] * frames[path[row], value]
-        totals[3 * row // len(path)] += total
-        counts[3 * row // len(path)] += 1
-    worst = 1.0
-    for third in range(3):
-        if counts[third]:
-            worst = min(worst, totals[third] / counts[third])
-    return totals.sum() / len(path), worst
+def likeness(templates: Floats, frames: Floats, path: NDArray[np.int64], worst: float) -> tuple[float, Floats]:
+    """The similarity of the best template along a path; and that of the first template, row by row.
+
+    A template's worst third decides the share `worst`, and its mean the rest.
+    """
+    rows, best = np.empty((len(templates), len(path)), np.float32), -1.0
+    for number in range(len(templates)):
+        for row in range(len(path)):
+            total = np.float32(0)
+            for value in range(frames.shape[1]):
+                total += templates[number, row, value] * frames[path[row], value]
+            rows[number, row] = total
+        least = 1.0
+        for third in range(min(3, len(path))):
+            start, end = (third * len(path) + 2) // 3, ((third + 1) * len(path) + 2) // 3
+            least = min(least, rows[number, start:end].mean()) if end > start else least
+        best = max(best, (1 - worst) * rows[number].mean() + worst * least)
+    return best, rows[0]
 
 
 def best_places(template: Floats, frames: Floats, count: int) -> list[tuple[float, tuple[int, int]]]:

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.concept import Nesting, activations, padded, stacked
+from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Episode
-from acorns.agent.locating import Example, locate
-from acorns.agent.refining import Corpus, refine
+from acorns.agent.examples import Example
+from acorns.agent.locating import locate
+from acorns.agent.refining import refine
 from acorns.protocols.speech import Floats, Heard, slot_of
 
 FOLDS, ROUNDS = 3, 4
@@ -63,7 +65,7 @@ def _held_out(
         columns = np.array([tags.index(concept.tag) for concept in concepts], int)
         for n in fold:
             np.fmax.at(peaks[n], columns, activations(padded(examples[n].frames), matrices, biases).max(axis=0))
-        nesting = Nesting([concept.tag for concept in concepts], [concept.template for concept in concepts])
+        nesting = Nesting(concepts)
         for index, column in enumerate(columns):
             holds[[tags.index(tag) for tag in nesting.around(index)], column] = True
     return peaks, holds

@@ -1,16 +1,18 @@
 """Inhibition: overlapping words compete, and so do the values of a slot. The winners are added, then committed."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from acorns.agent.grammar import Grammar
-from acorns.protocols.speech import RATE, Heard, Utterance, Word, slot_of
+import numpy as np
+
+from acorns.agent.grammar import Grammar, Span
+from acorns.protocols.speech import RATE, Floats, Heard, Utterance, Word, slot_of
 
 BEAM = 96
 MOST_OPEN = 96  # hypotheses; the weakest give way
-WHOLE = -1.4  # log odds from which a word beats one that is a part of it
+OWN, SHARED = 29, 15  # a whole against its part: the weights of its match beyond the part, and within it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
 CLEAR = 3.0  # log odds from which a word's place says where the others should be
 MISPLACED = 7.0  # the most that an unusual place costs, so that a clear word is heard in any order
@@ -28,21 +30,36 @@ class Hypothesis:
     coverage: float = 0.0  # counts only against rivals: "iced mocha" explains more than "mocha" does
     due: int = 0  # the frame from which a plain tag may be committed
     companions: frozenset[str] = frozenset()
-    within: Collection[str] = ()  # longer words that it is a part of
+    within: Mapping[str, Span] = field(default_factory=dict)  # longer words, and their frames before and after it
+    fit: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # the similarity along its template
     credit: float = 0.0  # added to the evidence if it is said alone
     alone: bool = False
     id: int | None = None  # while it is added
+
+    def __post_init__(self) -> None:
+        self.slot = slot_of(self.tag)
 
     @property
     def odds(self) -> float:
         return self.evidence + self.credit * self.alone
 
     def overlaps(self, other: "Hypothesis") -> bool:
+        if self.end < other.start or other.end < self.start:
+            return False
         shared = min(self.end, other.end) - max(self.start, other.start)
         return shared > max(2, 0.35 * min(self.end - self.start, other.end - other.start)) or self.end == other.end
 
+    def lead_over(self, part: "Hypothesis") -> float:
+        """The log odds that this was said, and not only its part. The match of the part shows what to expect."""
+        before, after = part.within[self.tag]
+        shared = self.fit[before : len(self.fit) - after]
+        if not 0 < len(shared) < len(self.fit):  # another way of saying this tag holds the part
+            return self.odds
+        own = (self.fit.sum() - shared.sum()) / (len(self.fit) - len(shared))
+        return self.odds + float(OWN * own - SHARED * shared.mean())
+
     def excludes(self, other: "Hypothesis") -> bool:
-        if slot_of(self.tag) and slot_of(self.tag) == slot_of(other.tag):
+        if self.slot and self.slot == other.slot:
             return True
         return self.overlaps(other) and other.tag not in self.companions and self.tag not in other.companions
 
@@ -92,7 +109,7 @@ class Competition:
         """What each hypothesis gains or loses as a part of the sentence that these words belong to."""
         grammar, clear = self._grammar, [(h.tag, (h.start, h.end)) for h in winners if h.odds > CLEAR]
         penalties = {h: min(MISPLACED, grammar.penalty(h.tag, (h.start, h.end), clear)) for h in self.open}
-        return {h: grammar.slot_odds.get(slot_of(h.tag), 0.0) - penalty for h, penalty in penalties.items()}
+        return {h: grammar.slot_odds.get(h.slot, 0.0) - penalty for h, penalty in penalties.items()}
 
     def _contest(self, context: Mapping[Hypothesis, float]) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
         """The winners, and every open hypothesis's log odds once its rivals are taken into account."""
@@ -104,7 +121,8 @@ class Competition:
         for part in sorted((h for h in self.open if h.within and odds[h] > 0), key=lambda h: h.end - h.start):
             for whole in self.open:
                 if whole.tag in part.within and whole.overlaps(part):
-                    weights[whole] = weights[part] + whole.odds - WHOLE
+                    placed = context.get(whole, 0.0) - context.get(part, 0.0)
+                    weights[whole] = weights[part] + whole.lead_over(part) + placed
         winners = best_set({h: weights[h] for h in self.open if odds[h] > 0 and h not in barred})
         for loser in self.open:
             if loser in barred:
@@ -147,7 +165,7 @@ class Competition:
         words = self._announce(winners, odds)
         weakest = sorted(self.open, key=lambda h: h.odds)[: max(0, len(self.open) - MOST_OPEN)]
         for hypothesis in sorted(self.open, key=lambda h: h.start):
-            won, plain = hypothesis in winners, not slot_of(hypothesis.tag)
+            won, plain = hypothesis in winners, not hypothesis.slot
             if (plain and now >= hypothesis.due + (0 if won else 16)) or (not won and hypothesis in weakest):
                 words += self._close(hypothesis, odds[hypothesis], won)
         return words
@@ -159,9 +177,9 @@ class Competition:
     def finish(self, end: Utterance, unproposed: Mapping[str, float]) -> list[Word | Heard]:
         """Commit or revoke all that is open. `unproposed` has a score for every tag, for those with no hypothesis."""
         winners, odds = self._contest({})
-        if slots := [h for h in winners if slot_of(h.tag)]:
+        if slots := [h for h in winners if h.slot]:
             usual = self._grammar.usual
-            bar = SURE if usual <= {slot_of(h.tag) for h in slots} else 2 * SURE
+            bar = SURE if usual <= {h.slot for h in slots} else 2 * SURE
             if sum(h.odds for h in slots) > bar:
                 # A sentence that lacks a usual slot or two probably had them; one that lacks more is another kind.
                 if len(slots) >= len(usual) - 2:

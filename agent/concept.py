@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.alignment import align, likeness, pooled
+from acorns.agent.alignment import align, backtrack, likeness, pooled, quality_table
 from acorns.agent.grammar import Span
 from acorns.agent.odds import Odds
 from acorns.protocols.speech import Floats
@@ -18,6 +18,9 @@ LAGS = np.arange(-8, 2) * 3 - 1
 BEFORE, AFTER = 1 - int(LAGS[0]), 1 + int(LAGS[-1])  # the frames that one activation needs around it
 SLACK = 3  # how far from the peak of the activation the word may end
 NESTED = 0.68  # the similarity from which one word counts as part of another
+NESTED_INSIDE = 0.58  # the same for words from sentences, which are known less exactly
+SPARE = 0.35  # of such a word, this share may lie outside the other: it may have taken in a usual neighbour
+EXTRA = 5  # frames that a word must have beyond a part
 CONTEXT = 0.7  # the weight of what surrounds a word that was taught inside sentences
 
 
@@ -27,6 +30,7 @@ class Match(NamedTuple):
     end: int
     similarity: float
     parts: Floats
+    fit: Floats  # the similarity at each frame of the template
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Concept:
     episodes: frozenset[int]
     inside: bool  # taught inside sentences
     template: Floats  # frame, value
-    guises: tuple[Floats, ...]  # the template as it sounds clipped, in an echoing room, and in mid-sentence
+    guises: tuple[Floats, ...]  # the template as it sounds clipped, in a small room, in a hall, and in mid-sentence
     matrix: Floats  # lag, value: P(label | lag) in a stream is that stream's values times the label's centroid
     matrix_bias: float
     check: Floats  # part, value
@@ -50,17 +54,20 @@ class Concept:
     def mean(self) -> Floats:
         return np.asarray(self.template.mean(axis=0))
 
+    @cached_property
+    def _templates(self) -> Floats:
+        return np.stack([self.template, *self.guises])
+
     def match(self, frames: Floats, at: int, odds: Odds) -> Match:
         similarity, path = align(self.template, frames, at - SLACK, at + SLACK)
         parts = pooled(frames, path, len(self.check) - 2)
         # The worst third counts too: half a phrase is not the phrase.
-        fits = [likeness(template, frames, path) for template in (self.template, *self.guises)]
-        warping = fits[0][0] - similarity
-        best = max((1 - odds.worst) * (mean - warping) + odds.worst * worst for mean, worst in fits)
+        best, fit = likeness(self._templates, frames, path, odds.worst)
+        best -= (1 - odds.worst) * (float(fit.sum()) / len(fit) - similarity)  # the cost of warping
         total = odds.check * (float(np.vdot(self.check, parts)) + self.check_bias) + odds.similarity * (best - odds.par)
         # Until it has slept, a word has had no replays, and its examples count for less.
         total += odds.prior(len(self.episodes) if self.guises else min(len(self.episodes), 1.8), len(self.template))
-        return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts)
+        return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts, fit)
 
 
 def unit(frames: Floats) -> Floats:
@@ -102,28 +109,37 @@ def stacked(concepts: Sequence[Concept], width: int) -> tuple[Floats, Floats]:
     return matrices, np.array([concept.matrix_bias for concept in concepts], np.float32)
 
 
+def _place_in(whole: Concept, part: Concept) -> Span | None:
+    """The frames of a word that come before this part of it, and after; None if it is no part."""
+    short, long = part.template, whole.template
+    if len(short) < 8 or len(long) < len(short) + 4:
+        return None
+    bar, spare = (NESTED_INSIDE, int(len(short) * SPARE)) if part.inside and whole.inside else (NESTED, 0)
+    quality, steps = quality_table(np.pad(short @ long.T, ((0, 0), (spare, spare)), constant_values=bar - 0.1), False)
+    first, last = (backtrack(steps, int(quality[-1].argmax()))[[0, -1]] - spare).clip(0, len(long) - 1).tolist()
+    before, after = first, len(long) - 1 - last
+    return (before, after) if quality[-1].max() > bar * len(short) and before + after >= EXTRA else None
+
+
 class Nesting:
     """Which words lie inside longer ones, as "milk" does in "soy milk"."""
 
-    def __init__(self, tags: Sequence[str], templates: Sequence[Floats]) -> None:
-        self._tags, self._templates = tags, templates
-        self._means = unit(np.array([template.mean(axis=0) for template in templates])) if tags else np.zeros((0, 0))
-        self._found: dict[int, dict[str, int]] = {}
+    def __init__(self, concepts: Sequence[Concept]) -> None:
+        self._concepts = concepts
+        self._means = unit(np.array([concept.mean for concept in concepts])) if concepts else np.zeros((0, 0))
+        self._found: dict[int, dict[str, Span]] = {}
 
     def nearest(self, index: int) -> list[int]:
         """The dozen words whose sounds are most like this one's, in any order of time."""
         return [int(n) for n in np.argsort(-(self._means @ self._means[index]))[:12]]
 
-    def around(self, index: int) -> dict[str, int]:
-        """The longer words that hold this one, each with the frames for which it goes on afterwards."""
+    def around(self, index: int) -> dict[str, Span]:
+        """The longer words that hold this one, each with its frames before and after it."""
         if index not in self._found:
-            short, found = self._templates[index], {}
-            for other in self.nearest(index):
-                long = self._templates[other]
-                if len(long) >= len(short) + 4 and len(short) >= 8 and self._tags[other] != self._tags[index]:
-                    similarity, path = align(short, long, 0, len(long))
-                    if similarity > NESTED and len(long) - (path[-1] - path[0] + 1) >= 5:
-                        found[self._tags[other]] = len(long) - 1 - int(path[-1])
+            part, found = self._concepts[index], {}
+            for whole in (self._concepts[other] for other in self.nearest(index)):
+                if whole.tag != part.tag and (place := _place_in(whole, part)):
+                    found[whole.tag] = place
             self._found[index] = found
         return self._found[index]
 

@@ -9,13 +9,17 @@ from typing import NamedTuple, TypeAlias
 
 from acorns.agent import belief, waking
 from acorns.agent.concept import Concept
+from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Doubt, Episode, SleepReport
+from acorns.agent.examples import Example, Replayed
 from acorns.agent.learner import Night
 from acorns.agent.lexicon import Lexicon
-from acorns.agent.locating import Example, Replayed, locate
+from acorns.agent.locating import locate
+from acorns.agent.metric import fit_metric
 from acorns.agent.prior import load_prior
-from acorns.agent.refining import Corpus, refine
+from acorns.agent.refining import refine
 from acorns.agent.rehearsal import rehearse, replays_of, said_alone
+from acorns.agent.trimming import trim
 from acorns.protocols.speech import NOTHING, Heard
 
 SMALL_BRAIN = 150  # episodes: up to here, every sleep refits every word
@@ -53,7 +57,7 @@ class _Sleep:
         """Concepts for `tags`, by default all, beside those that are kept."""
         tags = tags or {tag for example in examples for tag in example.tags}
         if not tags:
-            return Lexicon(self.preset, kept)
+            return self.rested.with_concepts(kept)
         useful = [e for e in examples if e.tags or e.only_denies != frozenset()]
         replayed = [e for e in useful if not kept or not e.tags or not e.tags.isdisjoint(tags)]
         count = max(1, MOST_REPLAYED // sum(len(example.features) for example in replayed))
@@ -62,6 +66,8 @@ class _Sleep:
             self.night.progress("replaying in other voices and rooms", done, len(replayed))
             replays[example] = replays_of(self.preset, self.night, self.episodes[example.id], count)
         senses = locate(useful, tags)
+        metric = self.rested.metric if kept else fit_metric(senses, self.rested.width)
+        trim(senses, kept, metric)
         for sense in (sense for sense in senses if sense.inside):
             cut_out = {}
             for example, span in islice(sense.spans.items(), CUT_OUT):
@@ -71,8 +77,8 @@ class _Sleep:
             replays |= {example: [Replayed(example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}
             sense.spans = sense.spans | cut_out
             useful += cut_out
-        corpus = Corpus(useful, self.background, replays)
-        return Lexicon(self.preset, [*kept, *refine(corpus, senses, kept, progress=self.night.progress)])
+        corpus = Corpus(useful, self.background, replays, metric)
+        return Lexicon(self.preset, [*kept, *refine(corpus, senses, kept, progress=self.night.progress)], metric)
 
     def guessed(self, example: Example, heard: Heard, theta: float) -> Example:
         """The episode with the words heard in place of its tags, if the confidence is above `theta`."""

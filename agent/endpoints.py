@@ -19,6 +19,7 @@ ONSET = 4  # loud frames in a row that open an utterance
 PAUSE = 45  # quiet frames that close it
 FLOOR_SPAN = 160  # the noise level is the quietest moment of this span
 WARM_UP = 100  # a stream may begin in mid-speech, so its first noise level comes from this much audio
+TALK, BREATH = 200, 70  # an utterance this long is talk, which goes on if the next starts this soon after it closes
 MIN_VOICED = 4  # frames that keep the pitch of the one before
 
 START_DB, HOLD_DB = 10.0, 7.0  # above the noise level
@@ -62,6 +63,7 @@ class Endpointer:
         self.earliest = sample  # no utterance may start before this
         self.start: int | None = None
         self.last_loud = sample
+        self._talk_until = 0
         self._unframed = np.zeros(0, np.float32)
         self._recent: deque[float] = deque([] if noise_db is None else [noise_db] * FLOOR_SPAN, maxlen=FLOOR_SPAN)
         self.noise_db = min(self._recent, default=SILENCE_DB)
@@ -110,7 +112,9 @@ class Endpointer:
                 return
             self.start = max(self.earliest, self.position - (ONSET + LEAD) * HOP)
             self._peak, self._voiced, self._period, self.last_loud = level, 0, 0, self.position
-            yield Utterance(self.start, "started", max(self.start, self.judged))
+            yield Utterance(
+                self.start, "started", max(self.start, self.judged), amid_talk=self.start < self._talk_until
+            )
         self._peak = max(self._peak - 0.02, level)
         loud = level > max(self.noise_db + HOLD_DB, self._peak - RANGE_DB)
         if loud:
@@ -125,19 +129,23 @@ class Endpointer:
 
     def _close(self, start: int, end: int) -> Utterance:
         self.start, self.earliest, self._loud_run = None, end, 0
-        return Utterance(start, "ended", end, self._voiced >= MIN_VOICED)
+        voiced = self._voiced >= MIN_VOICED
+        if voiced and end - start > TALK * HOP:
+            self._talk_until = end + BREATH * HOP
+        return Utterance(start, "ended", end, voiced)
 
     def state(self) -> dict[str, NDArray[np.float64]]:
         """All that matters between utterances."""
         return {
-            "counters": np.array([self.position, self.earliest, self._loud_run, self._smooth]),
+            "counters": np.array([self.position, self.earliest, self._loud_run, self._talk_until, self._smooth]),
             "recent": np.array(self._recent, np.float64),
             "unframed": self._unframed.astype(np.float64),
         }
 
     def restore(self, state: dict[str, NDArray[np.float64]]) -> None:
-        position, earliest, loud_run, self._smooth = state["counters"].tolist()
+        position, earliest, loud_run, talk_until, self._smooth = state["counters"].tolist()
         self.position, self.earliest, self._loud_run, self.start = int(position), int(earliest), int(loud_run), None
+        self._talk_until = int(talk_until)
         self._recent = deque(state["recent"].tolist(), maxlen=FLOOR_SPAN)
         self.noise_db = min(self._recent, default=SILENCE_DB)
         self._unframed = state["unframed"].astype(np.float32)

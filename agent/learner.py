@@ -51,7 +51,7 @@ class Learner(Protocol):
 
     def forget_tag(self, tag: str) -> None: ...
 
-    def listen(self, codebook: Codebook, utterance: int) -> Listener:
+    def listen(self, codebook: Codebook, start: Utterance) -> Listener:
         """Follow an utterance whose labels refer to `codebook`."""
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from acorns.agent.alignment import align
-from acorns.agent.concept import Concept, Match, Nesting, stacked
+from acorns.agent.concept import Concept, Match, Nesting, stacked, unit
 from acorns.agent.grammar import Grammar
 from acorns.agent.odds import Odds, odds_for
 from acorns.agent.preset import Preset
@@ -20,15 +20,24 @@ ALIKE = 0.72  # the similarity of two templates from which users are warned
 class Lexicon:
     """The concepts, laid out for listening. Streams share it, and nothing changes it."""
 
-    def __init__(self, preset: Preset, concepts: Sequence[Concept]) -> None:
+    def __init__(self, preset: Preset, concepts: Sequence[Concept], metric: Floats | None = None) -> None:
         self.preset, self.concepts = preset, concepts
         self.width = preset.sounds
+        self.metric = np.eye(self.width, dtype=np.float32) if metric is None else metric
         self.matrices, self.biases = stacked(concepts, self.width)
         self.tags = sorted({concept.tag for concept in concepts})
         self._by_tag = np.argsort([concept.tag for concept in concepts], kind="stable")
         self._tag_starts = np.searchsorted(sorted(concept.tag for concept in concepts), self.tags)
         self._sum_of_means = sum(concept.mean for concept in concepts)
-        self.nesting = Nesting([c.tag for c in concepts], [c.template for c in concepts])
+        self.nesting = Nesting(concepts)
+
+    def with_concepts(self, concepts: Sequence[Concept]) -> "Lexicon":
+        """Other concepts, which were fitted with the same metric."""
+        return Lexicon(self.preset, concepts, self.metric)
+
+    def frames(self, sounds: Floats) -> Floats:
+        """Frames as the concepts take them."""
+        return unit(sounds @ self.metric)
 
     @cached_property
     def teachers(self) -> Teachers:

@@ -1,91 +1,25 @@
 """Finds which stretch of each episode a tag names, from what the tag's episodes have in common."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.alignment import align, best_places, follow
-from acorns.agent.concept import smoothed, unit
+from acorns.agent.concept import unit
+from acorns.agent.examples import Example, Sense, average
 from acorns.agent.grammar import Grammar, Span
-from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import Floats
 
-Group: TypeAlias = tuple["Example", ...]
+Group: TypeAlias = tuple[Example, ...]
 
 SEEDS, FOILS, PARTNERS = 30, 32, 6  # episodes compared: with the tag, without it, and with each other
 REACH = 60  # frames from a word's anchor to its ends, at most
 SHORTEST_SENTENCE = 34  # frames: anything briefer is one word or phrase
 LEFT_OVER = 10  # frames: less than this beside a tag's stretch is not another word
 UNRELATED = 0.4  # episodes whose likest syllables are less alike than this share no word
-LONGEST_GAP = 18  # frames of quiet inside a word, as in a long "s" or a doubled stop
-SPEECH_RANGE_DB = 22
 ORDER = 0.07  # the similarity that a place must gain for each unit of the grammar's penalty
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    """An episode as the learner sees it."""
-
-    id: int
-    features: Floats  # as the ears gave them
-    tags: frozenset[str]
-    only_denies: frozenset[str] | None = None  # it is known to lack these tags; None: all that it does not have
-
-    @cached_property
-    def frames(self) -> Floats:
-        return unit(self.features[:, 1:-TIMBRE])
-
-    @cached_property
-    def speech(self) -> Span:
-        """The frames that stand out from the noise, without faint or brief sounds well before or after them."""
-        levels = self.features[:, 0]
-        peak, noise = levels.max(), np.quantile(levels, 0.2)
-        loud = np.flatnonzero(levels >= min(peak - 10, max(peak - SPEECH_RANGE_DB, noise + 4)))
-        bursts = np.split(loud, 1 + np.flatnonzero(np.diff(loud) > LONGEST_GAP))
-        bursts = [burst for burst in bursts if len(burst) >= 4 and levels[burst].max() > peak - 14] or bursts
-        return max(0, int(bursts[0][0]) - 1), min(len(levels), int(bursts[-1][-1]) + 2)
-
-    @cached_property
-    def windows(self) -> Floats:
-        """Syllable-long windows around every second frame of the speech."""
-        wide, at = np.pad(smoothed(self.frames), ((3, 3), (0, 0))), np.arange(*self.speech, 2)
-        return unit(np.hstack([wide[at], wide[at + 3], wide[at + 6]]))
-
-    def denies(self, tag: str) -> bool:
-        return tag not in self.tags and (self.only_denies is None or tag in self.only_denies)
-
-
-class Replayed(NamedTuple):
-    """An episode as it might have sounded."""
-
-    features: Floats
-    speed: float = 1.0
-    guise: str = ""  # the hard condition that it stands for, if any
-
-
-@dataclass
-class Sense:
-    """One way of saying a tag, and where its episodes say it."""
-
-    tag: str
-    spans: dict[Example, Span]
-    inside: bool
-    companions: set[str] = field(default_factory=set)
-
-
-def average(stretches: Sequence[Floats]) -> Floats:
-    """The template that several sayings of a word have in common."""
-    length = int(np.median([len(stretch) for stretch in stretches]))
-    template = min(stretches, key=lambda stretch: abs(len(stretch) - length))
-    if len(stretches) >= 6:
-        template = unit(np.sum([s[np.linspace(0, len(s) - 1, length).round().astype(int)] for s in stretches], axis=0))
-    for _ in range(2):
-        template = unit(np.sum([s[align(template, s, len(s) - 4, len(s))[1]] for s in stretches], axis=0))
-    return template
 
 
 def _best_in_each(windows: Floats, examples: Sequence[Example]) -> Floats:
@@ -143,7 +77,7 @@ def _support(example: Example, anchors: dict[Example, int], random: np.random.Ge
     return support
 
 
-def _grown(gain: Floats, at: int) -> Span:
+def grown(gain: Floats, at: int) -> Span:
     """The stretch around `at` with the greatest total gain."""
     back, forward = int(np.cumsum(gain[at::-1]).argmax()), int(np.cumsum(gain[at:]).argmax())
     return max(0, at - max(1, back)), min(len(gain), at + 1 + max(1, forward))
@@ -162,7 +96,7 @@ def _spans(anchors: list[dict[Example, int]], random: np.random.Generator) -> li
         for example, at in places.items():
             rivals = [support for other, support in supports[example].items() if other != word]
             best_rival = np.max([np.full(len(example.frames), bar), *rivals], axis=0)
-            spans[example] = _grown(supports[example][word] - best_rival, at)
+            spans[example] = grown(supports[example][word] - best_rival, at)
         template = average([example.frames[start:end] for example, (start, end) in spans.items()])
         for example, (_, end) in spans.items():
             path = align(template, example.frames, end - 8, end + 8)[1]

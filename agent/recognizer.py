@@ -34,7 +34,7 @@ class Recognizer:
             return list(listener.finish(message))
         revoked = self._abandon()
         if message.state == "started":
-            self._listener = self.model.learner.listen(self.codebook, message.id)
+            self._listener = self.model.learner.listen(self.codebook, message)
             self._utterance, self._frame = message.id, 0
         return revoked
 

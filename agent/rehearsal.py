@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from acorns.agent.episode import Episode
+from acorns.agent.examples import Example, Replayed
 from acorns.agent.frontend import trimmed
 from acorns.agent.grammar import Span
 from acorns.agent.learner import Night
-from acorns.agent.locating import Example, Replayed
 from acorns.agent.preset import Preset
 from acorns.protocols.speech import RATE, Floats
 
@@ -21,7 +21,7 @@ class Replay(NamedTuple):
     speed: float
     least_db: int  # the range of its noise, under the peak of the speech
     most_db: int
-    guise: Literal["", "amid", "clipped", "echoing"] = ""
+    guise: Literal["", "amid", "boxy", "clipped", "echoing"] = ""
 
 
 WORD_REPLAYS = (
@@ -34,6 +34,10 @@ WORD_REPLAYS = (
     Replay(1.0, 30, 50, "amid"),
     Replay(1.0, 40, 55, "clipped"),
     Replay(1.0, 40, 55, "echoing"),
+    Replay(1.0, 40, 55, "boxy"),
+    Replay(0.95, 40, 55, "clipped"),
+    Replay(1.05, 40, 55, "echoing"),
+    Replay(0.92, 40, 55, "boxy"),
 )
 # Sentences cost more and come in greater numbers, so they get fewer replays, and can bear rougher ones.
 SENTENCE_REPLAYS = (

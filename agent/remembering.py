@@ -171,11 +171,11 @@ class Remembering(ABC, Generic[Knowledge]):
                 self._lessons[episode] = replace(lesson, tags={t: c for t, c in lesson.tags.items() if t != tag})
         self._lessons = {episode: lesson for episode, lesson in self._lessons.items() if lesson.tags}
 
-    def listen(self, codebook: Codebook, utterance: int) -> Follower:
+    def listen(self, codebook: Codebook, start: Utterance) -> Follower:
         if not self._lessons:
-            return Unknowing(Hearing(self.preset, codebook, utterance, [], {}), [])
+            return Unknowing(Hearing(self.preset, codebook, start.id, [], {}), [])
         knowledge = self.knowledge
-        return self.follower(knowledge, Hearing(self.preset, codebook, utterance, self.tags, self._companions))
+        return self.follower(knowledge, Hearing(self.preset, codebook, start.id, self.tags, self._companions))
 
     def _believed(
         self, episode: Episode, features: Floats, knowledge: Knowledge, belief: Belief

@@ -36,9 +36,9 @@ def noise(length: int, random: np.random.Generator) -> Floats:
     return np.asarray(sound, np.float32)
 
 
-def room(random: np.random.Generator, echo_db: float) -> Floats:
+def room(random: np.random.Generator, echo_db: float, small: bool = False) -> Floats:
     """The impulse response of a room: the direct sound, and a decaying tail that is this much louder."""
-    decay = random.uniform(0.2, 1.0)  # seconds to fall 60 dB
+    decay = random.uniform(*((0.1, 0.3) if small else (0.2, 1.0)))  # seconds to fall 60 dB
     time = np.arange(int(0.7 * decay * RATE)) / RATE
     response = random.standard_normal(len(time)) * 10 ** (-3 * time / decay) * (time > 0.004)
     response *= 10 ** (echo_db / 20) / np.linalg.norm(response)
@@ -57,14 +57,15 @@ def between_pauses(word: Floats, hop: int, random: np.random.Generator) -> tuple
 def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator, guise: str = "") -> Floats:
     """`audio` played `speed` times as fast, with noise `noise_db` under its peak.
 
-    The channel is random, unless a `guise` is given: then it is plain but for being "clipped" or "echoing".
+    The channel is random, unless a `guise` is given: then it is plain but for being "clipped", "echoing",
+    or "boxy" as in a small room.
     """
     audio = soxr.resample(audio, RATE * speed, RATE, "LQ") if speed != 1 else audio
     size = fft.next_fast_len(len(audio) + RATE, real=True)
     channel = _colour(size, 1 if guise else 4, random).astype(np.complex64)
     echoing, telephone, clipped = (random.random(3) < (0.35, 0.15, 0.1)) & (not guise)
-    if echoing or guise == "echoing":
-        channel *= fft.rfft(room(random, random.uniform(-10, 4) if echoing else 6), size)
+    if echoing or guise in ("echoing", "boxy"):
+        channel *= fft.rfft(room(random, random.uniform(-10, 4) if echoing else 6, guise == "boxy"), size)
     if telephone:
         frequency = fft.rfftfreq(size, 1 / RATE)
         channel *= (frequency < 3700) * np.minimum(1, frequency / 300) ** 2

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acorns.agent.competition import Competition, Hypothesis
-from acorns.agent.concept import AFTER, BEFORE, LAGS, smoothed, unit
+from acorns.agent.concept import AFTER, BEFORE, LAGS, smoothed
 from acorns.agent.lexicon import Lexicon
 from acorns.agent.prior import centroids_of
 from acorns.agent.timbre import TIMBRE
@@ -25,9 +25,10 @@ COVERAGE = 0.35  # log odds for each frame that a word explains better than chan
 class Spotter:
     """One utterance's state."""
 
-    def __init__(self, lexicon: Lexicon, codebook: Codebook, utterance: int) -> None:
-        self._lexicon, self._codebook, self._utterance = lexicon, codebook, utterance
-        self._competition = Competition(utterance, lexicon.preset.frame_samples, lexicon.grammar)
+    def __init__(self, lexicon: Lexicon, codebook: Codebook, start: Utterance) -> None:
+        self._lexicon, self._codebook, self._utterance = lexicon, codebook, start.id
+        self._amid_talk = start.amid_talk
+        self._competition = Competition(start.id, lexicon.preset.frame_samples, lexicon.grammar)
         self._buffer = np.zeros((256, lexicon.width), np.float32)  # BEFORE silent frames, then the utterance
         self._levels = np.zeros(0, np.float32)
         self._timbres = np.zeros((0, TIMBRE), np.float32)
@@ -44,7 +45,7 @@ class Spotter:
         start = BEFORE + len(self._levels)
         if (needed := start + len(frames) + AFTER) > len(self._buffer):
             self._buffer = np.pad(self._buffer, ((0, needed), (0, 0)))
-        self._buffer[start : start + len(frames)] = unit(frames[:, :-TIMBRE])
+        self._buffer[start : start + len(frames)] = self._lexicon.frames(frames[:, :-TIMBRE])
         self._timbres = np.concatenate([self._timbres, frames[:, -TIMBRE:]])
         self._levels = np.concatenate([self._levels, levels])
         return self._decide(len(self._levels) - AFTER)
@@ -91,9 +92,13 @@ class Spotter:
         if odds.alone and plausible and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
             word = slice(new.start, new.end)
             new.credit = self._lexicon.credit(concept, self._timbres[word], self._levels[word])
+            if self._amid_talk:  # a strange voice is then likelier to be the radio
+                new.credit = min(new.credit, odds.alone)
         within = self._lexicon.nesting.around(index) if new.evidence + new.credit > -2 else {}
         # A word that a longer one begins with waits until that one has had time to finish.
-        new.within, new.due = within, new.end + SETTLE + min(LONGEST_WAIT, 3 * max(within.values(), default=0) // 2)
+        rest = max((after for _, after in within.values()), default=0)
+        new.within, new.fit = within, match.fit
+        new.due = new.end + SETTLE + min(LONGEST_WAIT, 3 * rest // 2)
         self._competition.propose(new)
 
     def _quiet(self, word: Hypothesis, start: int, end: int) -> bool:

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from acorns.agent import concept, waking
 from acorns.agent.consolidation import Entry, consolidate
 from acorns.agent.episode import Episode, SleepReport
+from acorns.agent.examples import Example
 from acorns.agent.learner import Night
 from acorns.agent.lexicon import Lexicon
-from acorns.agent.locating import Example
 from acorns.agent.model import codebook_of
 from acorns.agent.preset import Preset
 from acorns.agent.prior import load_prior
 from acorns.agent.rehearsal import rehearse
 from acorns.agent.slvq import fit_codebook
 from acorns.agent.spotting import Spotter
-from acorns.protocols.speech import Codebook, Floats
+from acorns.protocols.speech import Codebook, Floats, Utterance
 
 CODEBOOK_EPISODES = 200  # the latest, replayed to SLVQ in sleep
 MOST_FRESH = 64  # lessons since the last sleep that can still be undone without one
@@ -31,7 +31,9 @@ class TiedLearner:
     def __init__(self, preset: Preset, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
         self.preset = preset
         self.codebook = load_prior(preset).codebook if arrays is None else codebook_of(arrays)
-        self.lexicon = Lexicon(preset, [] if arrays is None else list(concept.from_arrays(arrays)))
+        self.lexicon = (
+            Lexicon(preset, []) if arrays is None else Lexicon(preset, [*concept.from_arrays(arrays)], arrays["metric"])
+        )
         saved = [] if arrays is None else arrays["record"].tolist()
         self.record = {int(n): Entry(int(digest), bool(patched), sure) for n, digest, patched, sure in saved}
         self.rested = self.lexicon
@@ -45,10 +47,10 @@ class TiedLearner:
     def arrays(self) -> dict[str, NDArray[Any]]:
         record = np.array([(episode, *entry) for episode, entry in self.record.items()], np.float64)
         codebook = {"centroids": self.codebook.centroids, "counts": self.codebook.counts}
-        return {**codebook, "record": record, **concept.to_arrays(self.lexicon.concepts)}
+        return {**codebook, "record": record, "metric": self.lexicon.metric, **concept.to_arrays(self.lexicon.concepts)}
 
-    def listen(self, codebook: Codebook, utterance: int) -> Spotter:
-        return Spotter(self.lexicon, codebook, utterance)
+    def listen(self, codebook: Codebook, start: Utterance) -> Spotter:
+        return Spotter(self.lexicon, codebook, start)
 
     def learn(self, episode: Episode, features: Floats) -> list[str]:
         self.forget_episode(episode.id)
@@ -66,7 +68,7 @@ class TiedLearner:
         self.lexicon = waking.learn(self.lexicon, self._fresh)
 
     def _redo(self, rested: list[concept.Concept], fresh: list[Example]) -> None:
-        self.lexicon = self.rested = Lexicon(self.preset, rested)
+        self.lexicon = self.rested = self.rested.with_concepts(rested)
         self._fresh = []
         for example in fresh:
             self._take_in(example)
@@ -77,8 +79,8 @@ class TiedLearner:
             self._redo([c for c in rested if c.episodes], [e for e in self._fresh if e.id != episode])
 
     def forget_tag(self, tag: str) -> None:
-        self.rested = Lexicon(self.preset, [c for c in self.rested.concepts if c.tag != tag])
-        self.lexicon = Lexicon(self.preset, [c for c in self.lexicon.concepts if c.tag != tag])
+        self.rested = self.rested.with_concepts([c for c in self.rested.concepts if c.tag != tag])
+        self.lexicon = self.lexicon.with_concepts([c for c in self.lexicon.concepts if c.tag != tag])
         self._fresh = [replace(e, tags=e.tags - {tag}) for e in self._fresh if e.tags != {tag}]
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:

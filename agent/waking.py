@@ -5,14 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from acorns.agent.concept import BEFORE, LAGS, Concept, Match, activations, padded
+from acorns.agent.concept import BEFORE, LAGS, SLACK, Concept, Match, activations, padded
+from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Episode
+from acorns.agent.examples import Example
 from acorns.agent.lexicon import Lexicon
-from acorns.agent.locating import Example, locate
+from acorns.agent.locating import locate
 from acorns.agent.prior import load_prior
-from acorns.agent.refining import Corpus, refine
+from acorns.agent.refining import refine
 from acorns.agent.spotting import BLOCK, Spotter
-from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance
+from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance, slot_of
 
 MARGIN = 2.0  # the log odds by which a lesson's own recording must come out right
 REFITTED = 8  # a word with no more episodes than this, all fresh, is fitted anew with each
@@ -25,7 +27,7 @@ def example_of(episode: Episode, features: Floats) -> Example:
 
 def hear(lexicon: Lexicon, example: Example) -> Heard:
     """The verdict on an episode, from its frames rather than their labels."""
-    spotter = Spotter(lexicon, load_prior(lexicon.preset).codebook, 0)
+    spotter = Spotter(lexicon, load_prior(lexicon.preset).codebook, Utterance(0, "started", 0))
     for block in np.split(example.features, range(BLOCK, len(example.features), BLOCK)):
         spotter.hear(block[:, 1:], block[:, 0])
     heard = spotter.finish(Utterance(0, "ended", 0))[-1]
@@ -40,11 +42,11 @@ def sounds_like(lexicon: Lexicon, example: Example) -> list[str]:
     return sorted({word.tag for word in hear(lexicon, example).words if word.confidence > 0.8} - example.tags)
 
 
-def best_match(lexicon: Lexicon, concept: Concept, example: Example, activation: Floats) -> tuple[int, Match]:
+def best_match(lexicon: Lexicon, concept: Concept, frames: Floats, activation: Floats) -> tuple[int, Match]:
     """The likelier of the two most active places."""
     first = int(activation.argmax())
     second = int(np.where(np.abs(np.arange(len(activation)) - first) > 6, activation, -np.inf).argmax())
-    matches = [(at, lexicon.match(concept, example.frames, at)) for at in {first, second}]
+    matches = [(at, lexicon.match(concept, frames, at)) for at in {first, second}]
     return max(matches, key=lambda found: found[1].odds)
 
 
@@ -56,11 +58,12 @@ def _moved(weights: Floats, inputs: Floats, change: float) -> Floats:
 
 def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
     """The lexicon, changed as little as it can be (a passive-aggressive step) to get this episode right."""
-    concepts, smooth = list(lexicon.concepts), padded(example.frames)
+    frames = lexicon.frames(example.frames)
+    concepts, smooth = list(lexicon.concepts), padded(frames)
     table = activations(smooth, lexicon.matrices, lexicon.biases).T
     for tag in sorted(example.tags):
         senses = [n for n, concept in enumerate(concepts) if concept.tag == tag]
-        found = [(n, *best_match(lexicon, concepts[n], example, table[n])) for n in senses]
+        found = [(n, *best_match(lexicon, concepts[n], frames, table[n])) for n in senses]
         if not found:
             continue
         index, at, match = max(found, key=lambda entry: entry[2].odds)
@@ -68,7 +71,7 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
         matrix = _moved(concept.matrix, smooth[BEFORE + at + LAGS], max(0.0, -float(table[index, at])))
         check = _moved(concept.check, match.parts, max(0.0, MARGIN - match.odds) / lexicon.odds(concept).check)
         concepts[index] = replace(concept, matrix=matrix, check=check, episodes=concept.episodes | {example.id})
-    lexicon = Lexicon(lexicon.preset, concepts)
+    lexicon = lexicon.with_concepts(concepts)
     for _ in range(4):
         false = [word for word in hear(lexicon, example).words if example.denies(word.tag)]
         if not false:
@@ -76,11 +79,14 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
         concepts = list(concepts)
         for word, (index, concept) in ((w, c) for w in false for c in enumerate(concepts) if c[1].tag == w.tag):
             odds = lexicon.odds(concept)
-            match = lexicon.match(concept, example.frames, lexicon.preset.frame_at(word.end) - 1)
+            match = lexicon.match(concept, frames, lexicon.preset.frame_at(word.end) - 1)
             said = example.features[match.start : match.end]
-            excess = max(0.0, match.odds + lexicon.credit(concept, said, said[:, 0]) + MARGIN / 2)
+            active = activations(smooth, concept.matrix[..., None], np.array([concept.matrix_bias], np.float32))
+            gains = odds.activation * float(active[match.start : match.end + SLACK].max())
+            gains += lexicon.credit(concept, said, said[:, 0]) + lexicon.grammar.slot_odds.get(slot_of(word.tag), 0.0)
+            excess = max(0.0, match.odds + gains + MARGIN / 2)
             concepts[index] = replace(concept, check=_moved(concept.check, match.parts, -excess / odds.check))
-        lexicon = Lexicon(lexicon.preset, concepts)
+        lexicon = lexicon.with_concepts(concepts)
     return lexicon
 
 
@@ -93,6 +99,7 @@ def learn(lexicon: Lexicon, fresh: Sequence[Example]) -> Lexicon:
     if young := sorted(tag for tag, known in episodes.items() if known <= ids and len(known) < REFITTED):
         others = [concept for concept in lexicon.concepts if concept.tag not in young]
         beside = {tag for e in fresh if e.tags & example.tags for tag in e.tags}
-        foils = [*load_prior(lexicon.preset).background, *(c.template for c in others if c.tag not in beside)]
-        lexicon = Lexicon(lexicon.preset, others + refine(Corpus(fresh, foils), locate(fresh, young), others, rounds=2))
+        foils = [c.template for c in others if c.tag not in beside]
+        corpus = Corpus(fresh, load_prior(lexicon.preset).background, metric=lexicon.metric, foils=foils)
+        lexicon = lexicon.with_concepts(others + refine(corpus, locate(fresh, young), others, rounds=2))
     return nudged(lexicon, example)

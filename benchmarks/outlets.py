@@ -27,7 +27,6 @@ from wyoming.info import Describe
 from acorns.agent.brain import locked
 from acorns.agent.brain_derived import Generations, retire
 from acorns.agent.brain_model import load_model
-from acorns.agent.lexicon import Lexicon
 from acorns.protocols.audio import read_audio
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
@@ -53,7 +52,7 @@ def inflate(small, large):
             replace(c := known[n % len(known)], tag=tag, matrix=c.matrix * random.uniform(0.8, 1), check=-c.check)
             for n, tag in enumerate(tags)
         ]
-        model.learner.lexicon = Lexicon(model.preset, [*known, *copies])
+        model.learner.lexicon = model.learner.lexicon.with_concepts([*known, *copies])
         with brain.writing():
             for n in range(MAX_EPISODES - len(entries)):
                 brain.add(Example(sound + np.float32(n * 1e-7), {tags[n % len(tags)]: 1.0}))

@@ -28,6 +28,7 @@ class Utterance:
     state: Literal["started", "ended", "broken"]
     end_sample: int  # just past the last sample heard so far
     voiced: bool = False  # at the end: it held speech, not only a click, a cough or a hum
+    amid_talk: bool = False  # at the start: a sentence ended just before it
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import combinations
 
+import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,11 +30,14 @@ def test_a_slot_takes_one_value_and_plain_tags_repeat():
     assert committed(*sizes, Hypothesis("go", 40, 50, 3), Hypothesis("go", 60, 70, 3)) == ["size=small", "go", "go"]
 
 
-def test_a_whole_beats_its_part_only_if_it_is_plausible():
-    def heard(odds):
-        return committed(Hypothesis("milk", 10, 20, 8, within={"soy_milk"}), Hypothesis("soy_milk", 0, 20, odds))
+def test_a_whole_beats_its_part_only_if_it_is_plausible_and_the_rest_of_it_matches():
+    def heard(odds, soy, milk=0.7):
+        whole = Hypothesis("soy_milk", 0, 20, odds, fit=np.repeat([soy, milk], 10))
+        return committed(Hypothesis("milk", 10, 20, 8, within={"soy_milk": (10, 0)}), whole)
 
-    assert (heard(1), heard(-5)) == (["soy_milk"], ["milk"])
+    assert (heard(1, soy=0.7), heard(-5, soy=0.7)) == (["soy_milk"], ["milk"])
+    assert heard(1, soy=0.3) == ["milk"]
+    assert heard(1, soy=0.3, milk=0.35) == ["soy_milk"]  # in noise, nothing matches well
 
 
 def test_the_order_of_the_lessons_settles_a_doubt_but_never_silences_a_clear_word():

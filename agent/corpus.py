@@ -1,0 +1,106 @@
+"""What a sleep learns from: episodes, their replays and background, laid out so that all can be searched at once."""
+
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent.alignment import align
+from acorns.agent.concept import AFTER, BEFORE, Concept, activations, smoothed, stacked, unit
+from acorns.agent.examples import Example, Replayed, Sense, average
+from acorns.agent.timbre import TIMBRE
+from acorns.protocols.speech import Floats
+
+_PIECE = 42  # frames of background that compete for one impostor
+
+
+@dataclass(frozen=True)
+class _Take:
+    """An episode, one of its replays, or a piece of background."""
+
+    example: Example | None
+    speed: float
+    guise: str
+    offset: int
+    frames: Floats
+
+
+def _in_pieces(sounds: Sequence[Floats]) -> list[tuple[None, Replayed]]:
+    return [(None, Replayed(piece)) for sound in sounds for piece in np.array_split(sound, 1 + len(sound) // _PIECE)]
+
+
+class Corpus:
+    """All takes end to end, with silence between them."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        background: Sequence[Floats],
+        replays: Mapping[Example, Sequence[Replayed]] | None = None,
+        metric: Floats | None = None,
+        foils: Sequence[Floats] = (),
+    ) -> None:
+        """`foils` count as background, and have been through the metric already."""
+        self._hidden: Collection[Example] = ()
+        sources: list[tuple[Example | None, Replayed]] = []
+        for example in examples:
+            takes = [Replayed(example.features), *(replays or {}).get(example, ())]
+            sources += [(example, t._replace(features=t.features[:, 1:-TIMBRE])) for t in takes if len(t.features)]
+        sources += _in_pieces(background)
+        plain = len(sources)
+        sources += _in_pieces(foils)
+        self._offsets = np.cumsum([0] + [len(take.features) + BEFORE for _, take in sources])
+        frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, sources[0][1].features.shape[1]), np.float32)
+        self.takes: list[_Take] = []
+        self._of: dict[Example | None, list[int]] = {}
+        for (owner, (source, speed, guise)), offset in zip(sources, self._offsets.tolist(), strict=False):
+            place = frames[offset + BEFORE :][: len(source)]
+            place[:] = unit(
+                source.astype(np.float32) if metric is None or len(self.takes) >= plain else source @ metric
+            )
+            self._of.setdefault(owner, []).append(len(self.takes))
+            self.takes.append(_Take(owner, speed, guise, offset, place))
+        self._smooth = smoothed(frames)
+        self.width = frames.shape[1]
+
+    def without(self, hidden: Collection[Example]) -> "Corpus":
+        """The same corpus, in which these episodes offer no impostors."""
+        corpus = copy(self)
+        corpus._hidden = hidden
+        return corpus
+
+    def activations(self, concepts: Sequence[Concept]) -> Floats:
+        """Concept by frame."""
+        matrices, biases = stacked(concepts, self.width)
+        starts = range(0, self._offsets[-1], 2048)  # in pieces that stay in the processor's cache
+        pieces = [activations(self._smooth[at : at + 2048 + BEFORE + AFTER], matrices, biases).T for at in starts]
+        return np.concatenate(pieces, axis=1)
+
+    def lagged(self, places: Sequence[tuple[int, int]], lags: NDArray[np.int64]) -> Floats:
+        """Place, lag, value."""
+        rows = np.array([self.takes[take].offset + frame for take, frame in places])
+        return np.asarray(self._smooth[BEFORE + rows[:, None] + lags])
+
+    def lined_up(self, sense: Sense, most: int) -> tuple[Floats, list[tuple[int, NDArray[np.int64]]]]:
+        """A word's template; and for a sample of its sayings, the take and its frame for each of the template's."""
+        template = average([self.takes[self._of[e][0]].frames[start:end] for e, (start, end) in sense.spans.items()])
+        ends = [(take, end) for example, (_, end) in sense.spans.items() for take in self._of[example]]
+        sayings = []
+        for take, end in (ends[n] for n in np.random.default_rng(0).permutation(len(ends))[:most]):
+            frames = self.takes[take].frames
+            last = max(1, min(round(end / self.takes[take].speed), len(frames)))
+            sayings.append((take, align(template, frames, last - 3, last + 1)[1]))
+        return template, sayings
+
+    def lacking(self, tag: str, around: Collection[str]) -> NDArray[np.bool_]:
+        """The takes known to hold neither the word nor a longer one that it is part of."""
+        owners = {e for e in self._of if e is None or (e.denies(tag) and e.tags.isdisjoint(around))} - {*self._hidden}
+        return np.array([take.example in owners for take in self.takes])
+
+    def peaks(self, activation: Floats, allowed: NDArray[np.bool_], count: int) -> list[tuple[int, int]]:
+        """The best frame of each of the `count` most active takes."""
+        heights = np.where(allowed, np.maximum.reduceat(activation, self._offsets[:-1]), -np.inf)
+        best = np.argsort(-heights, kind="stable")[: min(count, allowed.sum())].tolist()
+        return [(n, int(activation[self.takes[n].offset :][: len(self.takes[n].frames)].argmax())) for n in best]
