@@ -57,6 +57,7 @@ def load() -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest step for good
     onnxruntime.disable_telemetry_events()
     cached = user_cache_path("acorns") / _STEP_NAME
     with suppress(Exception):  # missing or damaged, so made again; onnxruntime's errors have no narrower base class

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,9 @@ class Prior:
     labels: NDArray[np.uint8]  # background, frame by stream, without the timbre
     lengths: NDArray[np.int64]  # of the background's pieces
 
-    @cached_property
+    @property
     def background(self) -> list[Floats]:
-        """Pieces of talk and household sounds, as features."""
+        """Pieces of talk and household sounds, as features. They are large, so they are not kept."""
         return np.split(at_unit_power(centroids_of(self.codebook, self.labels)), np.cumsum(self.lengths)[:-1])
 
 

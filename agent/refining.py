@@ -19,6 +19,7 @@ from acorns.agent.concept import (
 from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Progress
 from acorns.agent.examples import Sense
+from acorns.agent.logistic import logistic
 from acorns.agent.timbre import timbre_of
 from acorns.protocols.speech import Floats, slot_of
 
@@ -28,29 +29,7 @@ RIVALS = 1200  # sayings of the other values of a word's slot that join its impo
 VOICES = 24  # sayings of a word whose timbre is kept
 SAYINGS = 600  # of a word that are used, at most
 MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 30.0  # the inverse of the L2 penalty
-LEAST_WEIGHT = 20  # a word's sayings together weigh as much as this many impostors, however few they are
 _BATCH = 32  # concepts fitted together: bounds the memory for their activations
-
-
-def logistic(inputs: Floats, count: int, freedom: float) -> tuple[Floats, float]:
-    """L2-penalised logistic regression of the first `count` rows against the others."""
-    from scipy.optimize import minimize
-
-    signs = np.where(np.arange(len(inputs)) < count, 1, -1).astype(np.float32)
-    weights = np.where(signs > 0, max(1, LEAST_WEIGHT / count), 1).astype(np.float32)
-    middle = (inputs[:count].mean(axis=0) + inputs[count:].mean(axis=0)) / 2
-    centred = inputs - middle
-
-    def loss(point: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        slope = point[:-1].astype(np.float32)
-        costs = np.logaddexp(0, -signs * (centred @ slope + np.float32(point[-1])))
-        pull = signs * weights * np.expm1(-costs)
-        gradient = np.append(pull @ centred + slope / freedom, pull.sum()).astype(np.float64)
-        return float(weights @ costs + slope @ slope / (2 * freedom)), gradient
-
-    options = {"maxiter": 60, "ftol": 1e-4}
-    best = minimize(loss, np.zeros(inputs.shape[1] + 1), jac=True, method="L-BFGS-B", options=options).x
-    return best[:-1].astype(np.float32), float(best[-1] - best[:-1] @ middle)
 
 
 class _Fit:

@@ -31,30 +31,32 @@ def _searchable(codebook: Codebook, settings: Clustering) -> Floats:
 @kernel
 def distances_to(points: Floats, vector: Floats, out: Floats) -> None:
     """The squared distance from `vector` to each column of `points`."""
-    out[:] = 0
-    for value in range(points.shape[0]):
-        for label in range(points.shape[1]):
-            out[label] += (points[value, label] - vector[value]) ** 2
+    for label in range(len(out)):
+        out[label] = 0
+    for value in range(len(vector)):
+        coordinate = vector[value]
+        for label in range(len(out)):
+            out[label] += (points[value, label] - coordinate) ** 2
 
 
 @kernel
-def _closest(points: Floats, vector: Floats, squares: Floats) -> int:
-    distances_to(points, vector, squares)
-    best = 0
-    least = squares[0]
-    for label in range(1, len(squares)):
-        if squares[label] < least:
-            best, least = label, squares[label]
-    return best
+def _least(bits: NDArray[np.int32]) -> int:
+    """The index of the least of some positive floats, from their bits, which sort as they do. It has no branch."""
+    least = 1 << 62
+    for index in range(len(bits)):
+        least = min(least, np.int64(bits[index]) << 32 | index)
+    return least & 0xFFFFFFFF
 
 
 @kernel
 def _nearest(points: Floats, frames: Floats) -> NDArray[np.uint8]:
     labels = np.empty(frames.shape[:2], np.uint8)
     squares = np.empty(points.shape[2], np.float32)
+    bits = squares.view(np.int32)
     for stream in range(len(points)):
         for frame in range(len(frames)):
-            labels[frame, stream] = _closest(points[stream], frames[frame, stream], squares)
+            distances_to(points[stream], frames[frame, stream], squares)
+            labels[frame, stream] = _least(bits)
     return labels
 
 
@@ -62,10 +64,12 @@ def _nearest(points: Floats, frames: Floats) -> NDArray[np.uint8]:
 def _adapt(points: Floats, counts: Floats, reach: Floats, frames: Floats, first_reach: float) -> None:
     """Steps 1 and 2. `reach` is each radius as a squared distance. A full codebook lets a novel frame pass."""
     squares = np.empty(points.shape[2], np.float32)
+    bits = squares.view(np.int32)
     for stream in range(len(points)):
         for frame in range(len(frames)):
             vector = frames[frame, stream]
-            label = _closest(points[stream], vector, squares)
+            distances_to(points[stream], vector, squares)
+            label = _least(bits)
             inside = squares[label] <= reach[stream, label]
             if not inside:
                 for other in range(len(squares)):

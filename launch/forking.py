@@ -2,13 +2,13 @@
 
 import json
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
 from contextlib import suppress
 from dataclasses import asdict, replace
-from multiprocessing.connection import wait
 from typing import Self, TypeAlias
 
 from acorns.nodes.options import Options
@@ -27,15 +27,17 @@ class Forked:
         self.stdin, self._status = os.fdopen(to_stdin, "w"), os.fdopen(outputs[2][0], "rb", buffering=0)
         self.stdout, self.stderr = (os.fdopen(o[0], encoding="utf-8", errors="replace") for o in outputs[:2])
         self.returncode: int | None = None
+        self._news = select.poll()
+        self._news.register(self._status, select.POLLIN)
         with suppress(ConnectionError):
             socket.send_fds(requests, [json.dumps([name, asdict(replace(options, supervised=True))]).encode()], theirs)
         for end in theirs:
             os.close(end)
-        self.pid = int(self._status.readline() or 0) if wait([self._status.fileno()], FORK_SECONDS) else 0
+        self.pid = int(self._status.readline() or 0) if self._news.poll(1000 * FORK_SECONDS) else 0
         """0 if the forker did not answer."""
 
-    def _ended(self, timeout: float | None) -> int | None:
-        if self.returncode is None and wait([self._status.fileno()], timeout):
+    def _ended(self, timeout: float) -> int | None:
+        if self.returncode is None and self._news.poll(1000 * timeout):
             self.returncode = int(self._status.readline() or UNKNOWN_END)
         return self.returncode
 

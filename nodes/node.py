@@ -1,5 +1,6 @@
 """What all nodes share: the loop, health, logging, and the recording and replaying of inputs."""
 
+import ctypes
 import os
 import sys
 import time
@@ -19,6 +20,12 @@ from acorns.protocols.steps import Cue, Event, Input, Item, Step
 from acorns.protocols.topics import TOPIC_OF
 
 COMPLAINTS_PER_SECOND = 10
+
+
+def release_memory() -> None:
+    """glibc keeps what loading or learning has freed, unless it is asked to give it back."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Node:
@@ -50,6 +57,7 @@ class Node:
         """Called after every message, and when none has come for a while."""
 
     def run(self) -> None:
+        release_memory()
         with self.bus:
             while self.running:
                 self.tick(idle=not self.serve(self.patience))

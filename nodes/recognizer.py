@@ -9,7 +9,7 @@ from acorns.agent.brain import Brain
 from acorns.agent.brain_derived import current_lesson
 from acorns.agent.brain_model import Knowledge
 from acorns.agent.recognizer import Recognizer
-from acorns.nodes.node import Node, Upstream, following
+from acorns.nodes.node import Node, Upstream, following, release_memory
 from acorns.nodes.options import Options
 from acorns.protocols.codec import Envelope
 from acorns.protocols.messages import Sleep
@@ -73,6 +73,7 @@ class RecognizerNode(Node):
             return []
         alike = self._knowledge.follow(lesson)
         self._recognizer.model = self._knowledge.model
+        release_memory()
         return [*alike]
 
     def _warm_up(self) -> None:
