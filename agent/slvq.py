@@ -42,10 +42,10 @@ def distances_to(points: Floats, vector: Floats, out: Floats) -> None:
 @kernel
 def _least(bits: NDArray[np.int32]) -> int:
     """The index of the least of some positive floats, from their bits, which sort as they do. It has no branch."""
-    least = 1 << 62
+    least = np.int64(0x7FFF_FFFF_FFFF_FFFF)
     for index in range(len(bits)):
-        least = min(least, np.int64(bits[index]) << 32 | index)
-    return least & 0xFFFFFFFF
+        least = np.minimum(least, np.int64(bits[index]) << 32 | index)
+    return int(least & 0xFFFFFFFF)
 
 
 @kernel

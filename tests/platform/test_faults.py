@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import msgpack
@@ -40,6 +41,21 @@ def test_every_node_comes_back_and_the_gap_is_reported(agent):
     starts = [response.start for response in agent.responses]
     assert starts == sorted(starts)
     family = agent.family()
+    agent.stop(signal.SIGKILL)
+    until(lambda: all(map(is_gone, family)), "the orphans to end")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a forker")
+def test_the_nodes_outlive_their_forker_and_a_new_one_restarts_them(agent):
+    before = agent.family()
+    (forker,) = psutil.Process(agent.process.pid).children()
+    forker.kill()
+    assert agent.say("banana-3") == ["banana"]
+    assert not any(is_gone(process) for process in before if process != forker)
+    kill(agent, "recognizer")
+    agent.wait_ready()
+    assert agent.say("banana-3") == ["banana"]
+    family = before + agent.family()
     agent.stop(signal.SIGKILL)
     until(lambda: all(map(is_gone, family)), "the orphans to end")
 

@@ -11,7 +11,7 @@ from acorns.agent.endpoints import Endpointer, find_speech, is_clipped
 from acorns.agent.frontend import Frontend
 from acorns.agent.preset import Clustering, EncoderUnavailable
 from acorns.agent.presets import PRESETS
-from acorns.agent.slvq import Quantizer, Slvq, radii
+from acorns.agent.slvq import Quantizer, Slvq, label, radii
 from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Codebook, Features, Utterance
 
@@ -73,6 +73,16 @@ def test_unbroken_talk_is_cut_at_the_limit():
     assert len(lengths) > 1 and max(lengths) <= MAX_UTTERANCE_SECONDS * RATE
 
 
+def test_a_word_is_amid_talk_only_within_a_breath_of_a_sentence():
+    def amid(before, gap):
+        audio = np.concatenate([np.zeros(RATE), *before, np.zeros(int(gap * RATE)), clip("kitchen-0"), np.zeros(RATE)])
+        events = Endpointer().push((audio + hiss(20)[: len(audio)]).astype(np.float32), last=True)
+        return [event.amid_talk for event in events if event.state == "started"]
+
+    word = clip("banana-0")[np.abs(clip("banana-0")) > 1e-3]
+    assert [amid([word] * 8, 0.7), amid([word] * 8, 2), amid([word], 0.7)] == [[False, True], *[[False, False]] * 2]
+
+
 def test_clipping_is_noticed():
     word = clip("banana-0") / np.abs(clip("banana-0")).max()
     assert is_clipped((5 * word).clip(-1, 1)) and not is_clipped(word)
@@ -127,6 +137,14 @@ def test_slvq_merges_within_a_radius_and_founds_a_cluster_beyond_it():
     book = slvq.snapshot()
     assert book.counts[0, :3].tolist() == [3, 1, 0]
     assert np.allclose(book.centroids[0, :2], [[0.4, 0.1], [5, 5]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_frame_gets_its_nearest_label(seed):
+    random = np.random.default_rng(seed)
+    centroids, frames = (random.normal(0, 10.0 ** (seed - 2), s).astype(np.float32) for s in ((1, 8, 2), (50, 2)))
+    labels = label(PLAIN, Codebook(centroids, np.ones((1, 8), np.float32)), frames)
+    assert (labels[:, 0] == np.square(frames[:, None] - centroids).sum(axis=2).argmin(axis=1)).all()
 
 
 def test_radii_follow_equations_2_4_and_2_5():

@@ -141,6 +141,16 @@ def test_a_false_alarm_marked_wrong_stops_at_once_and_after_sleep(say, four):
         assert heard(corrected, near) == [] and heard(corrected, say("banana", 3)) == ["banana"]
 
 
+def test_a_weak_value_that_only_its_slots_prior_let_in_is_corrected_at_once(say):
+    pairs = [(size, thing) for size in ("small", "large") for thing in WORDS]
+    model = asleep(lesson(*((say(f"a {s} {t}", n), f"size={s} thing={t}") for s, t in pairs for n in (0, 2))))
+    near = say("a smooth window", 1)
+    assert heard(model, near) == ["size=small", "thing=window"]
+    awake([Episode(50, lambda: near, {"thing=window": 1.0}, "correct")], model)
+    assert heard(model, near) == ["thing=window"]
+    assert heard(model, say("a small window", 1)) == ["size=small", "thing=window"]
+
+
 @pytest.mark.parametrize(
     ("kind", "belief", "doubted"),
     [
