@@ -49,6 +49,7 @@ class Concept:
     timbres: Floats  # saying, value
     spans: Mapping[int, Span]  # where its episodes say it, as far as is known
     companions: frozenset[str] = frozenset()  # tags that name the same stretch of speech, and so do not compete
+    agreement: float = 0.0  # the similarity of each saying to the others; 0 if there is only one
 
     @cached_property
     def mean(self) -> Floats:
@@ -150,7 +151,7 @@ def to_arrays(concepts: Sequence[Concept]) -> dict[str, NDArray[Any]]:
     return {
         "tags": np.array([c.tag for c in concepts]),
         "companions": np.array([" ".join(sorted(c.companions)) for c in concepts]),
-        "numbers": np.array([(c.inside, len(c.guises), c.matrix_bias, c.check_bias) for c in concepts]),
+        "numbers": np.array([(c.inside, len(c.guises), c.matrix_bias, c.check_bias, c.agreement) for c in concepts]),
         "sizes": np.array(
             [
                 (len(c.episodes), len(c.template) * (1 + len(c.guises)), len(c.check), len(c.timbres), len(c.spans))
@@ -176,7 +177,7 @@ def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
     for tag, companions, numbers, matrix, episodes, templates, check, timbres, places in zip(
         *columns, *pieces, strict=True
     ):
-        inside, count, bias, check_bias = numbers
+        inside, count, bias, check_bias, agreement = numbers
         template, *guises = np.split(templates, 1 + int(count))
         yield Concept(
             tag=tag,
@@ -191,4 +192,5 @@ def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
             timbres=timbres,
             spans={episode: (start, end) for episode, start, end in places.tolist()},
             companions=frozenset(companions.split()),
+            agreement=agreement,
         )

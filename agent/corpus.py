@@ -94,6 +94,9 @@ class Corpus:
             sayings.append((take, align(template, frames, last - 3, last + 1)[1]))
         return template, sayings
 
+    def is_original(self, take: int) -> bool:
+        return self._of[self.takes[take].example][0] == take
+
     def lacking(self, tag: str, around: Collection[str]) -> NDArray[np.bool_]:
         """The takes known to hold neither the word nor a longer one that it is part of."""
         owners = {e for e in self._of if e is None or (e.denies(tag) and e.tags.isdisjoint(around))} - {*self._hidden}

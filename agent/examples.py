@@ -80,6 +80,11 @@ def average(stretches: Sequence[Floats]) -> Floats:
     return template
 
 
+def agreement(sayings: Floats) -> Floats:
+    """How alike each of several sayings is to the others, at each frame: they are lined up as saying, frame, value."""
+    return np.asarray((sayings * unit(sayings.sum(axis=0) - sayings)).sum(axis=2))
+
+
 def lined_up(sayings: Sequence[tuple[Floats, Span]]) -> list[NDArray[np.int64]]:
     """For each saying, given as an utterance and a span of it: its frame for each frame of their template."""
     template = average([frames[start:end] for frames, (start, end) in sayings])

@@ -8,7 +8,7 @@ import numpy as np
 from acorns.agent.alignment import align
 from acorns.agent.concept import Concept, Match, Nesting, stacked, unit
 from acorns.agent.grammar import Grammar
-from acorns.agent.odds import Odds, odds_for
+from acorns.agent.odds import STEADIEST, USUAL_AGREEMENT, Odds, odds_for
 from acorns.agent.preset import Preset
 from acorns.agent.timbre import TIMBRE, Teachers, timbre_of
 from acorns.protocols.speech import Floats
@@ -29,6 +29,8 @@ class Lexicon:
         self._by_tag = np.argsort([concept.tag for concept in concepts], kind="stable")
         self._tag_starts = np.searchsorted(sorted(concept.tag for concept in concepts), self.tags)
         self._sum_of_means = sum(concept.mean for concept in concepts)
+        agreements = [concept.agreement for concept in concepts if concept.agreement and not concept.inside]
+        self._steadiness = min(max(0, sum(agreements) / max(1, len(agreements)) - USUAL_AGREEMENT), STEADIEST)
         self.nesting = Nesting(concepts)
 
     def with_concepts(self, concepts: Sequence[Concept]) -> "Lexicon":
@@ -53,7 +55,8 @@ class Lexicon:
         if not odds.usual:
             return match
         others = match.parts[1:-1].mean(axis=0) @ (self._sum_of_means - concept.mean)
-        return match._replace(odds=match.odds + odds.usual * float(others + FEW_WORDS) / (len(self.concepts) + 3))
+        usual = float(others + FEW_WORDS) / (len(self.concepts) + 3)
+        return match._replace(odds=match.odds + odds.usual * usual + odds.steady * self._steadiness)
 
     def credit(self, concept: Concept, frames: Floats, levels_db: Floats) -> float:
         """What a match gains if it is said alone, in the voice of these frames."""

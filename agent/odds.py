@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from acorns.agent.preset import Preset
 
 STRANGEST = 2.2  # a voice further than this from the teachers' gets no more credit
+USUAL_AGREEMENT, STEADIEST = 0.745, 0.05  # of sayings of one word; steadiness is the excess, up to this
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Odds:
     usual: float = 0.0  # times its likeness to the mean of the other words: that is the teacher, and not the word
     alone: float = 0.0  # added when it is said on its own
     stranger: float = 0.0  # and then times its voice's strangeness: another voice matches less well
+    steady: float = 0.0  # times the teacher's steadiness: words that are always said alike should match closely
 
     def said_alone(self, strangeness: float) -> float:
         return self.alone + self.stranger * min(max(strangeness, -0.5), STRANGEST)
@@ -30,8 +32,8 @@ class Odds:
         return self.examples * math.log(min(examples, 3)) + self.length * math.log(min(frames, 32) / 21)
 
 
-LONE = Odds(1.15, 16, 0.31, worst=0.42, examples=-1.3, length=0.5, usual=-33, alone=1.45, stranger=2.4)
-LONE_WITHOUT_ENCODER = replace(LONE, par=0.33)
+LONE = Odds(1.15, 16, 0.31, worst=0.42, examples=-1.3, length=0.5, usual=-33, alone=1.45, stranger=2.4, steady=-20)
+LONE_WITHOUT_ENCODER = replace(LONE, par=0.33, steady=0)
 INSIDE = Odds(0.8, 10, 0.32, worst=0.7, activation=0.3)
 INSIDE_WITHOUT_ENCODER = Odds(0.6, 6, 0.3, activation=0.6)
 

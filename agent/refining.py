@@ -18,7 +18,7 @@ from acorns.agent.concept import (
 )
 from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Progress
-from acorns.agent.examples import Sense
+from acorns.agent.examples import Sense, agreement
 from acorns.agent.logistic import logistic
 from acorns.agent.timbre import timbre_of
 from acorns.protocols.speech import Floats, slot_of
@@ -60,8 +60,10 @@ class _Fit:
         said = [example.features[start:end] for example, (start, end) in islice(sense.spans.items(), VOICES)]
         timbres = np.array([timbre_of(features, features[:, 0]) for features in said])
         spans = {example.id: span for example, span in reversed(sense.spans.items())}  # words cut out come last
+        originals = [corpus.takes[take].frames[path] for take, path in sayings if corpus.is_original(take)]
+        alike = float(agreement(np.stack(originals)).mean()) if len(originals) > 1 else 0.0
         self.concept = Concept(
-            sense.tag, episodes, sense.inside, template, guises, matrix, 0, check, 0, timbres, spans, companions
+            sense.tag, episodes, sense.inside, template, guises, matrix, 0, check, 0, timbres, spans, companions, alike
         )
 
     def find_impostors(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:

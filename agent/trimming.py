@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.concept import Concept, unit
-from acorns.agent.examples import Example, Sense, lined_up
+from acorns.agent.examples import Example, Sense, agreement, lined_up
 from acorns.agent.locating import grown
 from acorns.protocols.speech import Floats
 
@@ -28,8 +28,7 @@ def _in_context(frames: Floats, at: NDArray[np.int64]) -> Floats:
 
 def _telling_rows(sayings: Floats, untagged: Sequence[Floats]) -> tuple[int, int]:
     """The stretch to keep of sayings that are lined up: saying, row, value."""
-    total = sayings.sum(axis=0)
-    own, mean = np.median((sayings * unit(total - sayings)).sum(axis=2), axis=0), unit(total)
+    own, mean = np.median(agreement(sayings), axis=0), unit(sayings.sum(axis=0))
     telling = own - np.quantile([(mean @ speech.T).max(axis=1) for speech in untagged], COMMON, axis=0)
     if (best := float(telling.max())) <= 0:
         return 0, len(telling)
