@@ -14,7 +14,7 @@ from acorns.agent.frontend import trimmed
 from acorns.agent.grammar import Span
 from acorns.agent.learner import Night
 from acorns.agent.preset import Preset
-from acorns.protocols.speech import RATE, Floats
+from acorns.protocols.speech import Floats
 
 
 class Replay(NamedTuple):
@@ -27,8 +27,6 @@ class Replay(NamedTuple):
 WORD_REPLAYS = (
     Replay(0.9, 12, 22),
     Replay(1.1, 18, 35),
-    Replay(0.95, 30, 50),
-    Replay(1.05, 25, 45),
     Replay(0.85, 25, 45),
     Replay(1.15, 30, 50),
     Replay(1.0, 30, 50, "amid"),
@@ -38,6 +36,8 @@ WORD_REPLAYS = (
     Replay(0.95, 40, 55, "clipped"),
     Replay(1.05, 40, 55, "echoing"),
     Replay(0.92, 40, 55, "boxy"),
+    Replay(1.1, 30, 50, "amid"),
+    Replay(0.95, 30, 50, "amid"),
 )
 # Sentences cost more and come in greater numbers, so they get fewer replays, and can bear rougher ones.
 SENTENCE_REPLAYS = (
@@ -51,26 +51,18 @@ SENTENCE_REPLAYS = (
 SENTENCE_FRAMES = 70
 
 
-def _amid_babble(audio: Floats, start: int, end: int, random: np.random.Generator) -> tuple[Floats, int]:
-    """A word in the middle of a sentence that is made of its own sounds, backwards; and where the word now starts."""
-    word = audio[start:end]
-    sounds = np.tile(word[::-1], 2 + 2 * RATE // len(word))
-    before, after = (sounds[random.integers(len(word)) :][:length] for length in (max(start, RATE // 2), RATE // 3))
-    return np.concatenate([before, word, after]), len(before)
-
-
 def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[Replayed]:
     audio = cache(lambda: trimmed(episode.audio()))
 
     def replayed(number: int, settings: Replay) -> Floats:
-        from acorns.agent.replays import replay  # a process that only listens needs none of its libraries
+        from acorns.agent.replays import amid_babble, replay  # a process that only listens needs no scipy
 
         speed, least_db, most_db, guise = settings
         sound, hop, early = audio(), preset.frame_samples, 0
         random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
         if guise == "amid":
             start, end = (frame * hop for frame in Example(episode.id, clean, frozenset()).speech)
-            sound, moved = _amid_babble(sound, start, end, random)
+            sound, moved = amid_babble(sound, start, end, random)
             early = round((moved - start) / speed / hop)
         noise_db = random.uniform(least_db, most_db) + preset.gentler_db
         return night.ears.encode(replay(sound, speed, noise_db, random, guise))[early:]

@@ -46,11 +46,33 @@ def room(random: np.random.Generator, echo_db: float, small: bool = False) -> Fl
     return np.asarray(response, np.float32)
 
 
+def _faded(sound: Floats) -> Floats:
+    steps = np.arange(len(sound))
+    return np.asarray(sound * np.minimum(1, np.minimum(steps, steps[::-1]) / 160), np.float32)
+
+
+def _babble(word: Floats, length: int, random: np.random.Generator) -> Floats:
+    """Talk that says nothing: syllable-long pieces of a word, each at its own speed, and half of them backwards."""
+    pieces: list[Floats] = []
+    while sum(map(len, pieces)) < length:
+        piece = word[random.integers(max(1, len(word) - 2400)) :][: random.integers(2000, 4500)]
+        piece = piece[:: random.choice([-1, 1])].copy()
+        pieces.append(_faded(soxr.resample(piece, RATE * random.uniform(0.7, 1.4), RATE, "LQ")))
+    talk = np.concatenate(pieces)[:length]
+    return np.asarray(talk * word.std() / (talk.std() + 1e-9) * 10 ** random.uniform(-0.2, 0.15), np.float32)
+
+
+def amid_babble(audio: Floats, start: int, end: int, random: np.random.Generator) -> tuple[Floats, int]:
+    """A word as if it were said in the middle of a sentence, and the sample at which it now starts: no sooner."""
+    word = audio[start:end]
+    before = _babble(word, max(start, int(random.uniform(0.8, 1.3) * RATE)), random)
+    return np.concatenate([before, word, _babble(word, RATE // 2, random)]), len(before)
+
+
 def between_pauses(word: Floats, hop: int, random: np.random.Generator) -> tuple[Floats, int]:
     """A stretch of speech as if it were said on its own, and the frames of `hop` samples that come before it."""
     lead, trail = round(0.17 * RATE / hop), round(0.3 * RATE / hop)
-    fade = np.minimum(1, np.minimum(np.arange(len(word)), np.arange(len(word))[::-1]) / 160)
-    sound = np.pad(word * fade, (lead * hop, trail * hop))
+    sound = np.pad(_faded(word), (lead * hop, trail * hop))
     return (sound + random.normal(0, 0.004 * word.std(), len(sound))).astype(np.float32), lead
 
 
