@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.alignment import align, backtrack, likeness, pooled, quality_table
+from acorns.agent.alignment import align, likeness, pooled
 from acorns.agent.grammar import Span
 from acorns.agent.odds import Odds
 from acorns.protocols.speech import Floats
@@ -18,8 +18,6 @@ LAGS = np.arange(-8, 2) * 3 - 1
 BEFORE, AFTER = 1 - int(LAGS[0]), 1 + int(LAGS[-1])  # the frames that one activation needs around it
 SLACK = 3  # how far from the peak of the activation the word may end
 NESTED = 0.68  # the similarity from which one word counts as part of another
-NESTED_INSIDE = 0.58  # the same for words from sentences, which are known less exactly
-SPARE = 0.35  # of such a word, this share may lie outside the other: it may have taken in a usual neighbour
 EXTRA = 5  # frames that a word must have beyond a part
 CONTEXT = 0.7  # the weight of what surrounds a word that was taught inside sentences
 
@@ -110,16 +108,13 @@ def stacked(concepts: Sequence[Concept], width: int) -> tuple[Floats, Floats]:
     return matrices, np.array([concept.matrix_bias for concept in concepts], np.float32)
 
 
-def _place_in(whole: Concept, part: Concept) -> Span | None:
-    """The frames of a word that come before this part of it, and after; None if it is no part."""
-    short, long = part.template, whole.template
+def _place_in(long: Floats, short: Floats) -> Span | None:
+    """The frames of a long template that come before a short one in it, and after; None if that is no part of it."""
     if len(short) < 8 or len(long) < len(short) + 4:
         return None
-    bar, spare = (NESTED_INSIDE, int(len(short) * SPARE)) if part.inside and whole.inside else (NESTED, 0)
-    quality, steps = quality_table(np.pad(short @ long.T, ((0, 0), (spare, spare)), constant_values=bar - 0.1), False)
-    first, last = (backtrack(steps, int(quality[-1].argmax()))[[0, -1]] - spare).clip(0, len(long) - 1).tolist()
-    before, after = first, len(long) - 1 - last
-    return (before, after) if quality[-1].max() > bar * len(short) and before + after >= EXTRA else None
+    similarity, path = align(short, long, 0, len(long))
+    before, after = int(path[0]), len(long) - 1 - int(path[-1])
+    return (before, after) if similarity > NESTED and before + after >= EXTRA else None
 
 
 class Nesting:
@@ -139,7 +134,7 @@ class Nesting:
         if index not in self._found:
             part, found = self._concepts[index], {}
             for whole in (self._concepts[other] for other in self.nearest(index)):
-                if whole.tag != part.tag and (place := _place_in(whole, part)):
+                if whole.tag != part.tag and (place := _place_in(whole.template, part.template)):
                     found[whole.tag] = place
             self._found[index] = found
         return self._found[index]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from acorns.agent.concept import BEFORE, LAGS, SLACK, Concept, Match, activations, padded
+from acorns.agent.concept import BEFORE, LAGS, Concept, Match, activations, padded
 from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Episode
 from acorns.agent.examples import Example
@@ -72,7 +72,7 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
         check = _moved(concept.check, match.parts, max(0.0, MARGIN - match.odds) / lexicon.odds(concept).check)
         concepts[index] = replace(concept, matrix=matrix, check=check, episodes=concept.episodes | {example.id})
     lexicon = lexicon.with_concepts(concepts)
-    for _ in range(4):
+    for attempt in range(4):
         false = [word for word in hear(lexicon, example).words if example.denies(word.tag)]
         if not false:
             break
@@ -81,9 +81,10 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
             odds = lexicon.odds(concept)
             match = lexicon.match(concept, frames, lexicon.preset.frame_at(word.end) - 1)
             said = example.features[match.start : match.end]
-            active = activations(smooth, concept.matrix[..., None], np.array([concept.matrix_bias], np.float32))
-            gains = odds.activation * float(active[match.start : match.end + SLACK].max())
-            gains += lexicon.credit(concept, said, said[:, 0]) + lexicon.grammar.slot_odds.get(slot_of(word.tag), 0.0)
+            gains = lexicon.credit(concept, said, said[:, 0])
+            # Its slot's prior alone can let a weak value in. That step is large, so it is taken only if need be.
+            if attempt and (slot := slot_of(word.tag)) and slot not in map(slot_of, example.tags):
+                gains += lexicon.grammar.slot_odds[slot] + odds.activation * max(0.0, float(table[index].max()))
             excess = max(0.0, match.odds + gains + MARGIN / 2)
             concepts[index] = replace(concept, check=_moved(concept.check, match.parts, -excess / odds.check))
         lexicon = lexicon.with_concepts(concepts)
