@@ -30,13 +30,12 @@ def _load_kernels() -> None:
     """The kernels of the usual presets, each run once. A node would otherwise load its own copies."""
     import numpy as np
 
-    from acorns.agent.jit import start_compiler
+    from acorns.agent import alignment, jit, slvq, standard
 
-    start_compiler()
+    jit.start_compiler()
     _load(["agent.tied", *(f"nodes.{name}" for name in WITH_KERNELS)])
-    from acorns.agent import alignment, slvq, standard
-
-    settings, frames = standard.DEFAULT.clustering, np.ones((4, 2 * standard.DEFAULT.clustering.streams), np.float32)
+    settings = standard.DEFAULT.clustering
+    frames = np.ones((4, settings.streams * settings.values), np.float32)
     slvq.label(settings, slvq.fit_codebook(settings, [frames]), frames)
     path = alignment.align(frames, frames, 0, 3)[1]
     alignment.pooled(frames, path, 2)

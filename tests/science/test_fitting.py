@@ -53,3 +53,8 @@ def test_a_word_is_cut_free_of_a_neighbour_that_others_have_untagged_but_keeps_w
     soy, oat = sense("soy", 0, 30), sense("oat", 10, 20)
     trim([soy, oat], [], np.eye(WIDTH, dtype=np.float32))
     assert all(start == 0 and 18 <= end <= 22 for start, end in [*soy.spans.values(), *oat.spans.values()])
+
+    mislaid = sense("oat", 20, 10)  # these have "milk with" untagged, so nothing sets that stretch apart
+    soy.spans = dict.fromkeys(soy.spans, (10, 30))
+    trim([soy, mislaid], [], np.eye(WIDTH, dtype=np.float32))
+    assert set(soy.spans.values()) == {(10, 30)}
