@@ -13,7 +13,8 @@ BLOCK = 8  # frames that share their checks
 CHECKS = 5  # a block, whatever the size of the vocabulary
 LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts that had none
 FAINTEST = -6.5  # activations below this are not worth a check
-HOPELESS, UNLIKE = -3.7, 0.3  # under these log odds or this similarity, a strange sound is no strange voice
+HOPELESS, UNLIKE = -4.0, 0.3  # under these log odds or this similarity, a strange sound is no strange voice
+FAIR, DOUBT = 0.47, 5  # and below this similarity, it needs that much higher log odds for each unit less
 MISSING = 16  # frames: a match this much shorter than the template may be half of a phrase, and gets no credit
 SETTLE = 3  # frames without a better match before a word is final
 QUIET_BEFORE, QUIET_AFTER = 80, 14  # frames around a word said alone
@@ -88,6 +89,7 @@ class Spotter:
         coverage = COVERAGE * (match.end - match.start) * max(0.0, match.similarity - 0.2)
         new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, companions=concept.companions)
         plausible = match.odds > HOPELESS and match.similarity > UNLIKE
+        plausible = plausible and match.odds > HOPELESS + DOUBT * (FAIR - float(match.fit.mean()))
         plausible &= len(concept.template) - (match.end - match.start) < MISSING
         if odds.alone and plausible and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
             word = slice(new.start, new.end)

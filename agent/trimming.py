@@ -19,7 +19,8 @@ SENTENCES = 60  # whose untagged speech a word is compared with
 COMMON = 0.8  # the quantile of those that counts: a sound that a fifth of them have is no word's own
 TELLING = 0.27  # how much better an edge must match the word's other sayings than it does that speech
 DULL = 0.75  # and at most this times the square of the word's best: dull ears find every sound everywhere
-UNCLEAR = 0.1  # a word whose best is under this is often said untagged itself, and stays whole
+# A word whose best is this low, or of which only this share would be left, is often said untagged, and stays whole.
+UNCLEAR, FRAGMENT = 0.1, 0.25
 
 
 def _in_context(frames: Floats, at: NDArray[np.int64]) -> Floats:
@@ -31,9 +32,9 @@ def _telling_rows(sayings: Floats, untagged: Sequence[Floats]) -> tuple[int, int
     """The stretch to keep of sayings that are lined up: saying, row, value."""
     own, mean = np.median(agreement(sayings), axis=0), unit(sayings.sum(axis=0))
     telling = own - np.quantile([(mean @ speech.T).max(axis=1) for speech in untagged], COMMON, axis=0)
-    if (best := float(telling.max())) < UNCLEAR:
-        return 0, len(telling)
-    return grown(telling - min(TELLING, DULL * best**2), int(telling.argmax()))
+    best = float(telling.max())
+    first, last = grown(telling - min(TELLING, DULL * best**2), int(telling.argmax()))
+    return (0, len(telling)) if best < UNCLEAR or last - first < FRAGMENT * len(telling) else (first, last)
 
 
 def trim(senses: Sequence[Sense], kept: Sequence[Concept], metric: Floats) -> None:
