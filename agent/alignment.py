@@ -100,7 +100,7 @@ def likeness(templates: Floats, frames: Floats, path: NDArray[np.int64], worst: 
                 total += templates[number, row, value] * frames[path[row], value]
             rows[number, row] = total
         least = 1.0
-        for third in range(min(3, len(path))):
+        for third in range(3):
             start, end = (third * len(path) + 2) // 3, ((third + 1) * len(path) + 2) // 3
             least = min(least, rows[number, start:end].mean()) if end > start else least
         best = max(best, (1 - worst) * rows[number].mean() + worst * least)

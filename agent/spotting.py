@@ -3,7 +3,7 @@
 import numpy as np
 
 from acorns.agent.competition import Competition, Hypothesis
-from acorns.agent.concept import AFTER, BEFORE, LAGS, smoothed
+from acorns.agent.concept import AFTER, BEFORE, LAGS, Match, smoothed
 from acorns.agent.lexicon import Lexicon
 from acorns.agent.prior import centroids_of
 from acorns.agent.timbre import TIMBRE
@@ -21,6 +21,15 @@ QUIET_BEFORE, QUIET_AFTER = 80, 14  # frames around a word said alone
 MASKED_DB = 30  # so far under the sound around it, a match is a tail or an echo
 LONGEST_WAIT = 40  # frames
 COVERAGE = 0.35  # log odds for each frame that a word explains better than chance
+
+
+def _plausible(match: Match) -> bool:
+    """Whether it is close and whole enough to be the word in another voice."""
+    return (
+        match.similarity > UNLIKE
+        and len(match.fit) - (match.end - match.start) < MISSING
+        and match.odds > HOPELESS + DOUBT * max(0.0, FAIR - float(match.fit.mean()))
+    )
 
 
 class Spotter:
@@ -88,10 +97,8 @@ class Spotter:
             match = match._replace(odds=match.odds - 8)
         coverage = COVERAGE * (match.end - match.start) * max(0.0, match.similarity - 0.2)
         new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, companions=concept.companions)
-        plausible = match.odds > HOPELESS and match.similarity > UNLIKE
-        plausible = plausible and match.odds > HOPELESS + DOUBT * (FAIR - float(match.fit.mean()))
-        plausible &= len(concept.template) - (match.end - match.start) < MISSING
-        if odds.alone and plausible and self._quiet(new, new.start - 2 - QUIET_BEFORE, new.start - 2):
+        before = new.start - 2
+        if odds.alone and _plausible(match) and self._quiet(new, before - QUIET_BEFORE, before):
             word = slice(new.start, new.end)
             new.credit = self._lexicon.credit(concept, self._timbres[word], self._levels[word])
             if self._amid_talk:  # a strange voice is then likelier to be the radio

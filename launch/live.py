@@ -87,9 +87,8 @@ def _watch(supervisor: Supervisor, meter: Callable[[Level | None, str], None] | 
     client = Client(options.brain, keys=options.keys, name="terminal")
     topics = ["response", "question", "slept", *(["level"] if meter else [])]
     with client.listen(*topics, origins=("live", "lesson", "replay"), max_age=None) as messages:
-        while (
-            message := messages.get(0.05 if shown is None else 0.5 if options.source else 1)
-        ) or not supervisor.finished.is_set():
+        patience = 0.5 if options.source else 1  # a file's end should show soon
+        while (message := messages.get(0.05 if shown is None else patience)) or not supervisor.finished.is_set():
             problem = supervisor.problem
             if problem != shown and (supervisor.ready or shown is not None) and not supervisor.finished.is_set():
                 heard = options.source or options.device or "the bus"
