@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from acorns.agent.alignment import align
-from acorns.agent.concept import Concept, Match, Nesting, stacked, unit
+from acorns.agent.concept import Concept, Match, Nesting, unit
 from acorns.agent.grammar import Grammar
 from acorns.agent.odds import STEADIEST, USUAL_AGREEMENT, Odds, odds_for
 from acorns.agent.preset import Preset
+from acorns.agent.responses import Responses
 from acorns.agent.timbre import TIMBRE, Teachers, timbre_of
 from acorns.protocols.speech import Floats
 
@@ -24,7 +25,7 @@ class Lexicon:
         self.preset, self.concepts = preset, concepts
         self.width = preset.sounds
         self.metric = np.eye(self.width, dtype=np.float32) if metric is None else metric
-        self.matrices, self.biases = stacked(concepts, self.width)
+        self.responses = Responses(concepts, self.width)
         self.tags = sorted({concept.tag for concept in concepts})
         self._by_tag = np.argsort([concept.tag for concept in concepts], kind="stable")
         self._tag_starts = np.searchsorted(sorted(concept.tag for concept in concepts), self.tags)
@@ -54,8 +55,8 @@ class Lexicon:
         match = concept.match(frames, at, odds)
         if not odds.usual:
             return match
-        others = match.parts[1:-1].mean(axis=0) @ (self._sum_of_means - concept.mean)
-        usual = float(others + FEW_WORDS) / (len(self.concepts) + 3)
+        others = (match.parts[1:-1] @ (self._sum_of_means - concept.mean)).tolist()
+        usual = (sum(others) / len(others) + FEW_WORDS) / (len(self.concepts) + 3)
         return match._replace(odds=match.odds + odds.usual * usual + odds.steady * self._steadiness)
 
     def credit(self, concept: Concept, frames: Floats, levels_db: Floats) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acorns.agent.competition import Competition, Hypothesis
-from acorns.agent.concept import AFTER, BEFORE, LAGS, Match, smoothed
+from acorns.agent.concept import AFTER, BEFORE, Match, smoothed
 from acorns.agent.lexicon import Lexicon
 from acorns.agent.prior import centroids_of
 from acorns.agent.timbre import TIMBRE
@@ -66,9 +66,7 @@ class Spotter:
         if end <= first or not lexicon.concepts:
             return []
         self._done = end
-        smooth = smoothed(self._buffer[first : end + BEFORE + AFTER])
-        lagged = smooth[BEFORE + np.arange(end - first)[:, None] + LAGS].reshape(end - first, -1)
-        values = lagged @ lexicon.matrices.reshape(lagged.shape[1], -1) + lexicon.biases
+        values = lexicon.responses.to(smoothed(self._buffer[first : end + BEFORE + AFTER]))
         for start in range(0, end - first, BLOCK):
             self._propose(values[start : start + BLOCK], first + start)
         self._note_pauses()

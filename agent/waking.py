@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from acorns.agent.concept import BEFORE, LAGS, Concept, Match, activations, padded
+from acorns.agent.concept import BEFORE, LAGS, Concept, Match, padded
 from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Episode
 from acorns.agent.examples import Example
@@ -60,7 +60,7 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
     """The lexicon, changed as little as it can be (a passive-aggressive step) to get this episode right."""
     frames = lexicon.frames(example.frames)
     concepts, smooth = list(lexicon.concepts), padded(frames)
-    table = activations(smooth, lexicon.matrices, lexicon.biases).T
+    table = lexicon.responses.to(smooth).T
     for tag in sorted(example.tags):
         senses = [n for n, concept in enumerate(concepts) if concept.tag == tag]
         found = [(n, *best_match(lexicon, concepts[n], frames, table[n])) for n in senses]

@@ -30,7 +30,7 @@ def _load_kernels() -> None:
     """The kernels of the usual presets, each run once. A node would otherwise load its own copies."""
     import numpy as np
 
-    from acorns.agent import alignment, jit, slvq, standard
+    from acorns.agent import alignment, jit, responses, slvq, standard
 
     jit.start_compiler()
     _load(["agent.tied", *(f"nodes.{name}" for name in WITH_KERNELS)])
@@ -38,6 +38,7 @@ def _load_kernels() -> None:
     frames = np.ones((4, settings.streams * settings.values), np.float32)
     slvq.label(settings, slvq.fit_codebook(settings, [frames]), frames)
     path = alignment.align(frames, frames, 0, 3)[1]
+    responses.Responses([], frames.shape[1]).to(np.repeat(frames, 8, axis=0))
     alignment.pooled(frames, path, 2)
     alignment.likeness(frames[None], frames, path, 0.5)
 
