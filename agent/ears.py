@@ -11,6 +11,8 @@ from acorns.agent.timbre import TIMBRE, timbre_frames
 from acorns.protocols.speech import Floats
 
 SOONEST = 5  # half blocks: no word is over before then
+JUMP_DB = 15  # a sound this much louder than all before it shows that those were noise
+SOFT_ONSET = 8  # frames of a word that may come before it is loud
 
 
 def _ends_in_pause(levels: Floats, frames: int) -> bool:
@@ -19,10 +21,16 @@ def _ends_in_pause(levels: Floats, frames: int) -> bool:
     return bool(levels[-frames:].max() < min(peak - 10, max(peak - 24, levels.min() + 6)))
 
 
+def _noise_before(levels: Floats) -> int:
+    """The frames that come well before the loud ones."""
+    return max(0, int((levels > levels.max() - JUMP_DB).argmax()) - SOFT_ONSET)
+
+
 class Analysis(ABC):
     """The analysis of one utterance, in steps of several frames. Frame t is centred on sample (t + 1/2) * hop.
 
     At first, in the opening, a step waits for a pause, so that a word said on its own is analysed as a whole.
+    If it turns out that a noise began the utterance, the opening starts again at the word.
     """
 
     hop: int
@@ -35,9 +43,9 @@ class Analysis(ABC):
 
     def __init__(self) -> None:
         self._audio = np.zeros((self.window - self.hop) // 2, np.float32)
-        self._levels = np.zeros(0, np.float32)  # of the frames that went in and have not come out
-        self._opening = self._levels  # the levels of the steps taken in the opening
-        self._heard = self._given = self._taken = 0
+        self._levels = np.zeros(0, np.float32)  # of the frames that went in
+        self._heard = self._given = 0
+        self._opened = 0  # the frame at which the opening starts
 
     @abstractmethod
     def step(self, audio: Floats, levels: Floats) -> Floats:
@@ -53,17 +61,29 @@ class Analysis(ABC):
     def _next_step(self) -> Floats | None:
         """The levels of the next step's frames, if they are all here."""
         here = (len(self._audio) - self.window) // self.hop + 1
-        if self._taken >= self.opening or not self.pause:
-            count = max(self.block, self.opening - self._taken)
-            return self._levels_of(count) if here >= count else None
-        half = self.block // 2
-        counts = range(half if self._taken else SOONEST * half, min(here, self.opening - self._taken) + 1, half)
-        levels = np.concatenate([self._opening, self._levels_of(counts[-1] if counts else 0)])
-        for end in (self._taken + count for count in counts):
-            if end == self.opening or _ends_in_pause(levels[:end], self.pause):
-                self._opening = levels[:end]
-                return levels[self._taken : end]
-        return None
+        left = self._opened + self.opening - len(self._levels)
+        if left > 0 and self.pause:
+            return self._opening_step(max(0, min(here, left)))
+        if here < (count := max(self.block, left)):
+            return None
+        levels = self._levels_of(count)
+        if self.pause and levels.max() > self._levels.max() + JUMP_DB:
+            self._opened = len(self._levels)
+            return self._next_step()
+        return levels
+
+    def _opening_step(self, here: int) -> Floats | None:
+        half, taken = self.block // 2, len(self._levels) - self._opened
+        levels = np.concatenate([self._levels[self._opened :], self._levels_of(here)])
+        for end in range(taken + half if taken else SOONEST * half, len(levels) + 1, half):
+            if _ends_in_pause(levels[:end], self.pause):
+                return levels[taken:end]
+        if len(levels) < self.opening:
+            return None
+        if not (noise := _noise_before(levels) // half * half):
+            return levels[taken:]
+        self._opened += noise
+        return levels[taken:noise] if noise > taken else self._next_step()
 
     def push(self, samples: Floats, last: bool = False) -> list[Floats]:
         """The frames of each step that these samples complete; with `last`, all that remain. Column 0 is the level."""
@@ -78,12 +98,10 @@ class Analysis(ABC):
                 continue
             values = self.step(self._audio[: (len(levels) - 1) * self.hop + self.window], levels)[:owed]
             self._audio = self._audio[len(levels) * self.hop :]
-            self._taken += len(levels)
-            self._given += len(values)
-            levels = np.concatenate([self._levels, levels])
-            self._levels = levels[len(values) :]
+            self._levels = np.concatenate([self._levels, levels])
             if len(values):
-                steps.append(np.concatenate([levels[: len(values), None], values], axis=1))
+                steps.append(np.concatenate([self._levels[self._given :][: len(values), None], values], axis=1))
+            self._given += len(values)
         return steps
 
 

@@ -22,7 +22,7 @@ WARM_UP = 100  # a stream may begin in mid-speech, so its first noise level come
 TALK, BREATH = 200, 70  # an utterance this long is talk, which goes on if the next starts this soon after it closes
 MIN_VOICED = 4  # frames that keep the pitch of the one before
 
-START_DB, HOLD_DB = 10.0, 7.0  # above the noise level
+START_DB, HOLD_DB = 10.0, 4.5  # above the noise level: of a frame, and of the smoothed level
 RANGE_DB = 36.0  # this far under the utterance's peak is a pause, however quiet the room
 QUIETEST_DB = -80.0
 
@@ -116,7 +116,7 @@ class Endpointer:
                 self.start, "started", max(self.start, self.judged), amid_talk=self.start < self._talk_until
             )
         self._peak = max(self._peak - 0.02, level)
-        loud = level > max(self.noise_db + HOLD_DB, self._peak - RANGE_DB)
+        loud = level > self._peak - RANGE_DB and self._smooth > self.noise_db + HOLD_DB
         if loud:
             self.last_loud = self.position
         if self._voiced < MIN_VOICED:

@@ -54,6 +54,13 @@ def test_each_word_is_one_voiced_utterance_whatever_the_noise_level(level):
     assert [event.voiced for event in ended(room("banana-0", "window-1", level=level))] == [True, True]
 
 
+def test_speech_that_sinks_almost_into_the_noise_keeps_its_utterance_open():
+    audio = hiss(5, 1e-2)
+    for start, seconds, level in (1.5, 0.2, 0.1), (1.7, 0.8, 0.013), (2.5, 0.2, 0.1):
+        audio[int(start * RATE) :][: int(seconds * RATE)] += hiss(seconds, level, 1)
+    assert [round(event.end_sample / RATE, 1) for event in ended(audio)] == [3.2]
+
+
 def test_silence_and_steady_noise_hold_no_speech():
     hum = 0.1 * np.sin(2 * np.pi * 50 * np.arange(3 * RATE) / RATE).astype(np.float32)
     assert [find_speech(audio) for audio in (np.zeros(RATE, np.float32), hiss(3, 0.05), hum, hiss(0))] == [None] * 4
@@ -122,6 +129,19 @@ def test_a_word_said_alone_is_analysed_in_one_step_and_unbroken_talk_in_short_on
     loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
     steps = ears(name).open().push(np.tile(word[loud[0] : loud[-1]], 8))
     assert len(steps[0]) <= 40 and {len(step) for step in steps[1:]} == {8}
+
+
+@pytest.mark.parametrize("name", ["default", "newborn"])
+@pytest.mark.parametrize("seconds", [0.6, 0.8, 1.1, 2.5])
+def test_a_word_that_follows_a_faint_noise_is_still_analysed_in_one_step(name, seconds):
+    word = clip("kitchen-0")
+    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
+    audio = np.concatenate([np.zeros(int(seconds * RATE), np.float32), word[loud[0] : loud[-1]], np.zeros(RATE)])
+    audio = (audio + hiss(5, 2e-3)[: len(audio)]).astype(np.float32)
+    analysis, whole = ears(name).open(), ears(name).encode(audio)
+    steps = [step for chunk in np.array_split(audio, 37) for step in analysis.push(chunk)]
+    assert sum(step[:, 0].max() > whole[:, 0].max() - 10 for step in steps) == 1
+    assert np.array_equal(np.concatenate(steps), whole[: sum(map(len, steps))])
 
 
 def test_a_gap_breaks_the_utterance_and_keeps_the_noise_level():
