@@ -2,8 +2,8 @@
 
     python benchmarks/scale.py SPEECH [PYTHON]
 
-PYTHON is an interpreter that has local-wake, as SPEECH/peers.py describes. The 500 "words" are the 40 of
-own-voice-3 and 460 stretches of talk, each with one example.
+PYTHON is an interpreter that has local-wake, as SPEECH/peers.py describes. The live agent needs PulseAudio.
+The 500 "words" are the 40 of own-voice-3 and 460 stretches of talk, each with one example.
 """
 
 import resource
@@ -11,10 +11,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from accuracy_common import Features, Row, audio, ears, report, task, teach
+from live import Agent, Pulse, cost
 
 from acorns.agent.pipeline import recognize
 from acorns.protocols.audio import write_audio
@@ -43,6 +46,10 @@ def side_by_side(folder, talk):
         teaching = cpu_of(*engine, "teach", "--from", SPEECH / "tasks/own-voice-3/s1.teach.csv", *brain, *options)
         _, long, short = (cpu_of(*engine, "recognize", file, *brain, "--json") for file in (files[1], *files))
         report(name, teach_cpu_s=round(teaching, 1), share_of_a_core=round((long - short) / 120, 4))
+    with ExitStack() as stack:
+        stack.callback((pulse := Pulse(folder)).stop)
+        agent = stack.enter_context(Agent(folder / "default", "--device", "vmic", env=pulse.env))
+        report("default, live, all processes", share_of_a_core=cost(agent, pulse, talk[: 60 * RATE])["cores"])
 
 
 def timed(work):
@@ -58,8 +65,9 @@ def vocabulary(folder, talk):
     small = teach(lesson)
     large, whole = timed(lambda: teach(lesson + more[:-1]))
     _, patch = timed(lambda: teach(lesson + more, large))
-    costs = [timed(lambda m=m: recognize(m, ears(), [talk[: 120 * RATE]]))[1] for m in (small, small, large)]
-    figures = {"listening_against_40": round(costs[2] / costs[1], 2), "first_sleep_cpu_s": round(whole)}
+    seconds = np.split(talk[: 120 * RATE], 120)  # as a file is read
+    costs = np.median([[timed(partial(recognize, m, ears(), seconds))[1] for m in (small, large)] for _ in range(5)], 0)
+    figures = {"listening_against_40": round(costs[1] / costs[0], 2), "first_sleep_cpu_s": round(whole)}
     report(f"{len(large.tags)} words", **figures, sleep_after_one_more_cpu_s=round(patch, 1))
 
 
@@ -69,7 +77,7 @@ def episodes(folder, talk):
         for rows in lesson[:few], lesson[: 10 * few]:
             Features.made.clear()
             costs.append(timed(partial(teach, rows))[1])
-        report(f"teaching {few} of {name}, and ten times as many", cpu_s=[round(cost, 1) for cost in costs])
+        report(f"teaching {few} of {name}, and ten times as many", cpu_s=np.round(costs, 1).tolist())
 
 
 if __name__ == "__main__":
