@@ -24,7 +24,7 @@ from acorns.protocols.speech import NOTHING, Heard
 
 SMALL_BRAIN = 150  # episodes: up to here, every sleep refits every word
 STALE = 0.2  # a larger brain does when this share of its episodes came after the last time
-MOST_REPLAYED = 400_000  # frames of replays held in memory
+MOST_REPLAYED = 450_000  # frames of replays held in memory
 CUT_OUT = 12  # sayings of a word that was taught in sentences are also replayed on their own
 SURE = 0.7  # the confidence from which the agent's own guess stands in for tags that it does not believe
 SAMPLE = 60  # episodes on which the old and the new model are compared

@@ -27,8 +27,8 @@ class _Take:
     frames: Floats
 
 
-def _in_pieces(sounds: Sequence[Floats]) -> list[tuple[None, Replayed]]:
-    return [(None, Replayed(piece)) for sound in sounds for piece in np.array_split(sound, 1 + len(sound) // _PIECE)]
+def _in_pieces(sounds: Sequence[Floats]) -> list[Replayed]:
+    return [Replayed(piece) for sound in sounds for piece in np.array_split(sound, 1 + len(sound) // _PIECE)]
 
 
 class Corpus:
@@ -44,26 +44,23 @@ class Corpus:
     ) -> None:
         """`foils` count as background, and have been through the metric already."""
         self._hidden: Collection[Example] = ()
-        sources: list[tuple[Example | None, Replayed]] = []
+        sources: list[tuple[Example | None, Replayed, Floats | None]] = []
         for example in examples:
             takes = [Replayed(example.features), *(replays or {}).get(example, ())]
-            sources += [(example, t._replace(features=t.features[:, 1:-TIMBRE])) for t in takes if len(t.features)]
-        sources += _in_pieces(background)
-        plain = len(sources)
-        sources += _in_pieces(foils)
-        self._offsets = np.cumsum([0] + [len(take.features) + BEFORE for _, take in sources])
-        frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, sources[0][1].features.shape[1]), np.float32)
+            sources += [(example, t._replace(features=t.features[:, 1:-TIMBRE]), metric) for t in takes]
+        sources += [(None, piece, metric) for piece in _in_pieces(background)]
+        sources += [(None, piece, None) for piece in _in_pieces(foils)]
+        sources = [source for source in sources if len(source[1].features)]
+        self.width = sources[0][1].features.shape[1]
+        self._offsets = np.cumsum([0] + [len(take.features) + BEFORE for _, take, _ in sources])
+        self._frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, self.width), np.float32)
         self.takes: list[_Take] = []
         self._of: dict[Example | None, list[int]] = {}
-        for (owner, (source, speed, guise)), offset in zip(sources, self._offsets.tolist(), strict=False):
-            place = frames[offset + BEFORE :][: len(source)]
-            place[:] = unit(
-                source.astype(np.float32) if metric is None or len(self.takes) >= plain else source @ metric
-            )
+        for (owner, (sounds, speed, guise), through), offset in zip(sources, self._offsets.tolist(), strict=False):
+            place = self._frames[offset + BEFORE :][: len(sounds)]
+            place[:] = unit(sounds if through is None else sounds @ through)
             self._of.setdefault(owner, []).append(len(self.takes))
             self.takes.append(_Take(owner, speed, guise, offset, place))
-        self._smooth = smoothed(frames)
-        self.width = frames.shape[1]
 
     def without(self, hidden: Collection[Example]) -> "Corpus":
         """The same corpus, in which these episodes offer no impostors."""
@@ -75,13 +72,13 @@ class Corpus:
         """Concept by frame."""
         matrices, biases = stacked(concepts, self.width)
         starts = range(0, self._offsets[-1], 2048)  # in pieces that stay in the processor's cache
-        pieces = [activations(self._smooth[at : at + 2048 + BEFORE + AFTER], matrices, biases).T for at in starts]
-        return np.concatenate(pieces, axis=1)
+        pieces = (smoothed(self._frames[at : at + 2048 + BEFORE + AFTER]) for at in starts)
+        return np.concatenate([activations(piece, matrices, biases).T for piece in pieces], axis=1)
 
     def lagged(self, places: Sequence[tuple[int, int]], lags: NDArray[np.int64]) -> Floats:
-        """Place, lag, value."""
-        rows = np.array([self.takes[take].offset + frame for take, frame in places])
-        return np.asarray(self._smooth[BEFORE + rows[:, None] + lags])
+        """Place, lag, value: the smoothed frames, which are too many to keep."""
+        rows = BEFORE + np.array([self.takes[take].offset + frame for take, frame in places])[:, None] + lags
+        return np.asarray((self._frames[rows] + self._frames[rows - 1] + self._frames[rows + 1]) / 3)
 
     def lined_up(self, sense: Sense, most: int) -> tuple[Floats, list[tuple[int, NDArray[np.int64]]]]:
         """A word's template; and for a sample of its sayings, the take and its frame for each of the template's."""

@@ -21,12 +21,13 @@ class Replay(NamedTuple):
     speed: float
     least_db: int  # the range of its noise, under the peak of the speech
     most_db: int
-    guise: Literal["", "amid", "boxy", "clipped", "echoing"] = ""
+    guise: Literal["", "amid", "boxy", "clipped", "crowded", "echoing"] = ""
+    late: bool = False  # the noise begins well before the word, and goes on after it
 
 
 WORD_REPLAYS = (
-    Replay(0.9, 12, 22),
-    Replay(1.1, 18, 35),
+    Replay(0.9, 12, 22, late=True),
+    Replay(1.1, 18, 35, late=True),
     Replay(0.85, 25, 45),
     Replay(1.15, 30, 50),
     Replay(1.0, 30, 50, "amid"),
@@ -41,14 +42,16 @@ WORD_REPLAYS = (
 )
 # Sentences cost more and come in greater numbers, so they get fewer replays, and can bear rougher ones.
 SENTENCE_REPLAYS = (
-    Replay(0.9, 6, 16),
     Replay(1.1, 12, 30),
+    Replay(0.93, 4, 12, "crowded"),
+    Replay(0.88, 2, 10),
+    Replay(1.05, 5, 14, "crowded"),
+    Replay(1.0, 0, 8),
     Replay(0.95, 25, 45),
-    Replay(1.05, 6, 16),
-    Replay(1.02, 30, 50),
-    Replay(0.97, 3, 12),
+    Replay(1.12, 3, 10, "crowded"),
 )
 SENTENCE_FRAMES = 70
+LATE_FRAMES, TRAIL = (15, 55), 12  # of noise alone, before a late word and after it
 
 
 def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[Replayed]:
@@ -57,15 +60,19 @@ def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[Replayed]
     def replayed(number: int, settings: Replay) -> Floats:
         from acorns.agent.replays import amid_babble, replay  # a process that only listens needs no scipy
 
-        speed, least_db, most_db, guise = settings
+        speed, least_db, most_db, guise, late = settings
         sound, hop, early = audio(), preset.frame_samples, 0
         random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
         if guise == "amid":
             start, end = (frame * hop for frame in Example(episode.id, clean, frozenset()).speech)
             sound, moved = amid_babble(sound, start, end, random)
             early = round((moved - start) / speed / hop)
+        if late:
+            lead = int(random.integers(*LATE_FRAMES))
+            sound, early = np.pad(sound, (lead * hop, TRAIL * hop)), round(lead / speed)
         noise_db = random.uniform(least_db, most_db) + preset.gentler_db
-        return night.ears.encode(replay(sound, speed, noise_db, random, guise))[early:]
+        features = night.ears.encode(replay(sound, speed, noise_db, random, guise))
+        return features[early:].astype(np.float16)  # replays are most of a sleep's memory, and of the cache
 
     def cached(name: str, make: Callable[[], Floats]) -> Floats:
         key = f"{preset.ears_key}-{name}"

@@ -62,6 +62,22 @@ def _babble(word: Floats, length: int, random: np.random.Generator) -> Floats:
     return np.asarray(talk * word.std() / (talk.std() + 1e-9) * 10 ** random.uniform(-0.2, 0.15), np.float32)
 
 
+def _crowd(audio: Floats, length: int, random: np.random.Generator) -> Floats:
+    """One or two people talking across the room: the utterance backwards, in other voices."""
+    size, voices = fft.next_fast_len(length + RATE, real=True), np.zeros(1, np.complex64)
+    for _ in range(random.integers(1, 3)):
+        voice = soxr.resample(audio[::-1].copy(), RATE * np.exp(random.uniform(-0.3, 0.45)), RATE, "LQ")
+        voice = np.resize(np.roll(voice, random.integers(len(voice))), length)
+        channel = fft.rfft(room(random, random.uniform(0, 10)), size) * _colour(size, 4, random)
+        voices = voices + fft.rfft(voice, size) * channel
+    return np.asarray(fft.irfft(voices, size)[:length], np.float32)
+
+
+def _under(heard: Floats, sound: Floats, db: float) -> Floats:
+    """`sound` with its peak this far under that of `heard`."""
+    return np.asarray(sound * 10 ** ((_peak_db(heard) - db - _peak_db(sound)) / 20), np.float32)
+
+
 def amid_babble(audio: Floats, start: int, end: int, random: np.random.Generator) -> tuple[Floats, int]:
     """A word as if it were said in the middle of a sentence, and the sample at which it now starts: no sooner."""
     word = audio[start:end]
@@ -79,15 +95,18 @@ def between_pauses(word: Floats, hop: int, random: np.random.Generator) -> tuple
 def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator, guise: str = "") -> Floats:
     """`audio` played `speed` times as fast, with noise `noise_db` under its peak.
 
-    The channel is random, unless a `guise` is given: then it is plain but for being "clipped", "echoing",
-    or "boxy" as in a small room.
+    The channel is random, and if the `guise` is "crowded" the noise is mostly talk. With any other guise the channel is
+    plain but for being "clipped", "echoing", or "boxy" as in a small room.
     """
     audio = soxr.resample(audio, RATE * speed, RATE, "LQ") if speed != 1 else audio
     size = fft.next_fast_len(len(audio) + RATE, real=True)
-    channel = _colour(size, 1 if guise else 4, random).astype(np.complex64)
-    echoing, telephone, clipped = (random.random(3) < (0.35, 0.15, 0.1)) & (not guise)
+    plain = guise not in ("", "crowded")
+    channel = _colour(size, 1 if plain else 4, random).astype(np.complex64)
+    echoing, telephone, clipped = (random.random(3) < (0.35, 0.15, 0.1)) & (not plain)
     if echoing or guise in ("echoing", "boxy"):
-        channel *= fft.rfft(room(random, random.uniform(-10, 4) if echoing else 6, guise == "boxy"), size)
+        channel *= fft.rfft(
+            room(random, random.uniform(-10, 4) if echoing else random.uniform(4, 14), guise == "boxy"), size
+        )
     if telephone:
         frequency = fft.rfftfreq(size, 1 / RATE)
         channel *= (frequency < 3700) * np.minimum(1, frequency / 300) ** 2
@@ -95,5 +114,7 @@ def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Gener
     if clipped or guise == "clipped":
         limit = np.abs(heard).max() * random.uniform(0.1, 0.5 if clipped else 0.3)
         heard = heard.clip(-limit, limit)
-    sound = noise(len(heard), random)
-    return np.asarray(heard + sound * 10 ** ((_peak_db(heard) - noise_db - _peak_db(sound)) / 20), np.float32)
+    if guise == "crowded":
+        talk = _under(heard, _crowd(audio, len(heard), random), noise_db)
+        heard, noise_db = heard + talk, noise_db + random.uniform(2, 12)
+    return np.asarray(heard + _under(heard, noise(len(heard), random), noise_db), np.float32)

@@ -1,13 +1,16 @@
 """The mathematics of sleep, on made-up frames."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from acorns.agent.concept import unit
+from acorns.agent.concept import AFTER, BEFORE, LAGS, activations, stacked, unit
 from acorns.agent.examples import Example, Sense
 from acorns.agent.logistic import LEAST_WEIGHT, logistic
 from acorns.agent.metric import fit_metric
+from acorns.agent.responses import Responses
 from acorns.agent.timbre import TIMBRE
 from acorns.agent.trimming import trim
 
@@ -28,6 +31,18 @@ def test_logistic_regression_finds_what_scipy_does(seed):
         return np.logaddexp(0, -signs * (inputs @ point[:-1] + point[-1])).sum() + point[:-1] @ point[:-1] / 30
 
     assert loss(np.append(*logistic(inputs, count, 15))) < 1.002 * minimize(loss, np.zeros(21)).fun
+
+
+@pytest.mark.parametrize("frames", [1, 4, 7, 40])
+def test_listening_in_8_bits_gives_the_activations_that_sleep_fitted(frames):
+    random, concepts = np.random.default_rng(frames), []
+    for first, last in (0, 10), (3, 9), (8, 9), (0, 0):
+        matrix = np.zeros((len(LAGS), WIDTH), np.float32)
+        matrix[first:last] = random.normal(size=(last - first, WIDTH))
+        concepts.append(SimpleNamespace(matrix=matrix, matrix_bias=random.normal()))
+    smooth = unit(random.normal(size=(BEFORE + frames + AFTER, WIDTH)))
+    exact = activations(smooth, *stacked(concepts, WIDTH))
+    assert Responses(concepts, WIDTH).to(smooth) == pytest.approx(exact, abs=0.08)
 
 
 def test_the_metric_plays_down_what_differs_between_sayings_in_sentences():
