@@ -13,6 +13,7 @@ Span: TypeAlias = tuple[int, int]
 
 GAPS = (-2, 2, 5, 10, 20, 40)  # frames from one word's end to the next one's start: the edges of the classes
 LEAST, GREATEST = 3.0, 7.0  # log odds that a slot gains in a sentence: the rarest, and one that is always filled
+FEW = 100  # sentences: words from more are underrated less, and the rarest slot gains up to 1 less
 DOUBT = 10  # imagined sentences in which the slots lie anywhere
 MOST = 5.0  # the greatest penalty from one other word, in log odds
 
@@ -41,9 +42,8 @@ class Grammar:
                     sentences.setdefault(episode, {})[slot] = span
         total = len(set().union(*filled.values()))
         odds = {slot: 1.5 * np.log((len(e) + 1) / (total - len(e) + 2)) for slot, e in filled.items()}
-        self.slot_odds: Mapping[str, float] = {
-            slot: float(np.clip(value, LEAST, GREATEST)) for slot, value in odds.items()
-        }
+        least = LEAST - min(1, np.log(max(1, total / FEW)))
+        self.slot_odds: Mapping[str, float] = {s: float(np.clip(value, least, GREATEST)) for s, value in odds.items()}
         """How much likelier a slot is to be filled, once the utterance is known to fill slots."""
         self.usual = {slot for slot, value in odds.items() if value > 1}
         counts: dict[tuple[str, str], list[int]] = {}

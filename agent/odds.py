@@ -32,7 +32,7 @@ class Odds:
         return self.examples * math.log(min(examples, 3)) + self.length * math.log(min(frames, 32) / 21)
 
 
-LONE = Odds(1.15, 16, 0.3, worst=0.42, examples=-1.3, length=0.5, usual=-33, alone=1.45, stranger=2.4, steady=-20)
+LONE = Odds(1.15, 16, 0.31, worst=0.42, examples=-1.3, length=0.5, usual=-33, alone=1.45, stranger=2.4, steady=-20)
 LONE_WITHOUT_ENCODER = replace(LONE, par=0.31, steady=0)
 INSIDE = Odds(0.8, 10, 0.32, worst=0.7, activation=0.3)
 INSIDE_WITHOUT_ENCODER = Odds(0.6, 6, 0.3, activation=0.6)

@@ -24,11 +24,12 @@ from acorns.agent.timbre import timbre_of
 from acorns.protocols.speech import Floats, slot_of
 
 ROUNDS = 4  # of finding each word's closest impostors and refitting
-IMPOSTORS = 250  # found a round, and one more for every two sayings
+IMPOSTORS = 250  # found a round, and one more for each saying
 RIVALS = 1200  # sayings of the other values of a word's slot that join its impostors
 VOICES = 24  # sayings of a word whose timbre is kept
 SAYINGS = 600  # of a word that are used, at most
 MATRIX_FREEDOM, CHECK_FREEDOM = 15.0, 30.0  # the inverse of the L2 penalty
+INSIDE_CHECK_FREEDOM = 60.0  # sentences give a word more varied sayings than replays of a few recordings do
 _BATCH = 32  # concepts fitted together: bounds the memory for their activations
 
 
@@ -67,7 +68,7 @@ class _Fit:
         )
 
     def find_impostors(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:
-        count = IMPOSTORS + len(self._sayings) // 2
+        count = IMPOSTORS + len(self._sayings)
         self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, lacking, count)))
 
     def add_rivals(self, fits: Sequence["_Fit"], lacking: NDArray[np.bool_]) -> None:
@@ -95,7 +96,8 @@ class _Fit:
             frames = self._corpus.takes[take].frames
             path = align(self.concept.template, frames, at - SLACK, at + SLACK)[1]
             inputs.append(pooled(frames, path, len(self._part_weights) - 2))
-        check, bias = self._solve(np.stack(inputs), self._part_weights, CHECK_FREEDOM)
+        freedom = INSIDE_CHECK_FREEDOM if self.concept.inside else CHECK_FREEDOM
+        check, bias = self._solve(np.stack(inputs), self._part_weights, freedom)
         self.concept = replace(self.concept, check=check, check_bias=bias)
 
 
