@@ -29,6 +29,7 @@ class Match(NamedTuple):
     similarity: float
     parts: Floats
     fit: Floats  # the similarity at each frame of the template
+    path: NDArray[np.int64]  # and the frame of the speech there
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Concept:
     check: Floats  # part, value
     check_bias: float
     timbres: Floats  # saying, value
+    contour: Floats  # frame, value: the teachers' timbre along the template
     spans: Mapping[int, Span]  # where its episodes say it, as far as is known
     companions: frozenset[str] = frozenset()  # tags that name the same stretch of speech, and so do not compete
     agreement: float = 0.0  # the similarity of each saying to the others; 0 if there is only one
@@ -66,7 +68,7 @@ class Concept:
         total = odds.check * (float(np.vdot(self.check, parts)) + self.check_bias) + odds.similarity * (best - odds.par)
         # Until it has slept, a word has had no replays, and its examples count for less.
         total += odds.prior(len(self.episodes) if self.guises else min(len(self.episodes), 1.8), len(self.template))
-        return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts, fit)
+        return Match(total, int(path[0]), int(path[-1]) + 1, similarity, parts, fit, path)
 
 
 def unit(frames: Floats) -> Floats:
@@ -140,25 +142,26 @@ class Nesting:
         return self._found[index]
 
 
+_UNEVEN = "episodes", "templates", "checks", "timbres", "contours", "spans"
+
+
+def _uneven(c: Concept) -> tuple[NDArray[Any], ...]:
+    """The arrays whose lengths differ from concept to concept. They are saved end to end."""
+    spans = np.array([(episode, *span) for episode, span in c.spans.items()])
+    return np.array(sorted(c.episodes)), np.concatenate([c.template, *c.guises]), c.check, c.timbres, c.contour, spans
+
+
 def to_arrays(concepts: Sequence[Concept]) -> dict[str, NDArray[Any]]:
     if not concepts:
         return {"tags": np.array([], str)}
+    uneven = [_uneven(concept) for concept in concepts]
     return {
         "tags": np.array([c.tag for c in concepts]),
         "companions": np.array([" ".join(sorted(c.companions)) for c in concepts]),
         "numbers": np.array([(c.inside, len(c.guises), c.matrix_bias, c.check_bias, c.agreement) for c in concepts]),
-        "sizes": np.array(
-            [
-                (len(c.episodes), len(c.template) * (1 + len(c.guises)), len(c.check), len(c.timbres), len(c.spans))
-                for c in concepts
-            ]
-        ),
-        "episodes": np.array([episode for c in concepts for episode in sorted(c.episodes)]),
-        "templates": np.concatenate([t for c in concepts for t in (c.template, *c.guises)]),
-        "checks": np.concatenate([c.check for c in concepts]),
-        "timbres": np.concatenate([c.timbres for c in concepts]),
-        "spans": np.array([(episode, *span) for c in concepts for episode, span in c.spans.items()]),
         "matrices": np.stack([c.matrix for c in concepts]),
+        "sizes": np.array([[len(piece) for piece in pieces] for pieces in uneven]),
+        **{name: np.concatenate(pieces) for name, pieces in zip(_UNEVEN, zip(*uneven, strict=True), strict=True)},
     }
 
 
@@ -166,10 +169,9 @@ def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
     if not len(arrays["tags"]):
         return
     cuts = arrays["sizes"].cumsum(axis=0)[:-1].T
-    names = "episodes", "templates", "checks", "timbres", "spans"
-    pieces = [np.split(arrays[name], at) for name, at in zip(names, cuts, strict=True)]
+    pieces = [np.split(arrays[name], at) for name, at in zip(_UNEVEN, cuts, strict=True)]
     columns = arrays["tags"].tolist(), arrays["companions"].tolist(), arrays["numbers"].tolist(), arrays["matrices"]
-    for tag, companions, numbers, matrix, episodes, templates, check, timbres, places in zip(
+    for tag, companions, numbers, matrix, episodes, templates, check, timbres, contour, places in zip(
         *columns, *pieces, strict=True
     ):
         inside, count, bias, check_bias, agreement = numbers
@@ -185,6 +187,7 @@ def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
             check=check,
             check_bias=check_bias,
             timbres=timbres,
+            contour=contour,
             spans={episode: (start, end) for episode, start, end in places.tolist()},
             companions=frozenset(companions.split()),
             agreement=agreement,

@@ -91,8 +91,10 @@ class Corpus:
             sayings.append((take, align(template, frames, last - 3, last + 1)[1]))
         return template, sayings
 
-    def is_original(self, take: int) -> bool:
-        return self._of[self.takes[take].example][0] == take
+    def recording(self, take: int) -> Example | None:
+        """The take's episode, unless it is a replay."""
+        example = self.takes[take].example
+        return example if self._of[example][0] == take else None
 
     def lacking(self, tag: str, around: Collection[str]) -> NDArray[np.bool_]:
         """The takes known to hold neither the word nor a longer one that it is part of."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from acorns.agent.alignment import align
+from acorns.agent.alignment import align, likeness
 from acorns.agent.concept import Concept, Match, Nesting, unit
 from acorns.agent.grammar import Grammar
 from acorns.agent.odds import STEADIEST, USUAL_AGREEMENT, Odds, odds_for
@@ -59,9 +59,14 @@ class Lexicon:
         usual = (sum(others) / len(others) + FEW_WORDS) / (len(self.concepts) + 3)
         return match._replace(odds=match.odds + odds.usual * usual + odds.steady * self._steadiness)
 
-    def credit(self, concept: Concept, frames: Floats, levels_db: Floats) -> float:
-        """What a match gains if it is said alone, in the voice of these frames."""
-        return self.odds(concept).said_alone(self.teachers.strangeness(timbre_of(frames, levels_db)))
+    def credit(self, concept: Concept, match: Match, timbres: Floats, levels_db: Floats, amid_talk: bool) -> float:
+        """What a match gains if it is said alone, given the timbre and the level of each frame of its utterance."""
+        teachers, word = self.teachers, slice(match.start, match.end)
+        # Amid talk, a strange voice is likelier to be the radio.
+        strangeness = 0.0 if amid_talk else teachers.strangeness(timbre_of(timbres[word], levels_db[word]))
+        taught, said = unit(concept.contour - teachers.mean), unit(timbres[word] - teachers.mean)
+        familiarity = likeness(taught[None], said, match.path - match.start, 1.0)[0]
+        return self.odds(concept).said_alone(strangeness, familiarity)
 
     def alike(self) -> list[tuple[str, str]]:
         """The pairs of tags whose templates are as alike as two sayings of one word."""

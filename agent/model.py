@@ -12,7 +12,7 @@ from acorns.agent.learner import Learner
 from acorns.agent.preset import Preset
 from acorns.protocols.speech import Codebook, Floats
 
-VERSION = 4  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.
+VERSION = 5  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.
 
 
 def codebook_of(arrays: Mapping[str, NDArray[Any]]) -> Codebook:

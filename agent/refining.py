@@ -20,7 +20,7 @@ from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Progress
 from acorns.agent.examples import Sense, agreement
 from acorns.agent.logistic import logistic
-from acorns.agent.timbre import timbre_of
+from acorns.agent.timbre import TIMBRE, timbre_of
 from acorns.protocols.speech import Floats, slot_of
 
 ROUNDS = 4  # of finding each word's closest impostors and refitting
@@ -55,16 +55,24 @@ class _Fit:
         self._lag_weights = unit(lags.astype(np.float32))[:, None]
         self._part_weights = unit(np.array([context, *[1] * parts, context], np.float32))[:, None]
         matrix = corpus.lagged(self._sayings, LAGS).mean(axis=0) * self._lag_weights**2
-        episodes = frozenset(example.id for example in sense.spans)
-        check = np.zeros((parts + 2, corpus.width), np.float32)
-        companions = frozenset(sense.companions)
         said = [example.features[start:end] for example, (start, end) in islice(sense.spans.items(), VOICES)]
-        timbres = np.array([timbre_of(features, features[:, 0]) for features in said])
-        spans = {example.id: span for example, span in reversed(sense.spans.items())}  # words cut out come last
-        originals = [corpus.takes[take].frames[path] for take, path in sayings if corpus.is_original(take)]
-        alike = float(agreement(np.stack(originals)).mean()) if len(originals) > 1 else 0.0
+        recorded = [(example, take, path) for take, path in sayings if (example := corpus.recording(take))]
+        originals = np.stack([corpus.takes[take].frames[path] for _, take, path in recorded])
         self.concept = Concept(
-            sense.tag, episodes, sense.inside, template, guises, matrix, 0, check, 0, timbres, spans, companions, alike
+            tag=sense.tag,
+            episodes=frozenset(example.id for example in sense.spans),
+            inside=sense.inside,
+            template=template,
+            guises=guises,
+            matrix=matrix,
+            matrix_bias=0,
+            check=np.zeros((parts + 2, corpus.width), np.float32),
+            check_bias=0,
+            timbres=np.array([timbre_of(features, features[:, 0]) for features in said]),
+            contour=np.mean([example.features[path, -TIMBRE:] for example, _, path in recorded], axis=0),
+            spans={example.id: span for example, span in reversed(sense.spans.items())},  # words cut out come last
+            companions=frozenset(sense.companions),
+            agreement=float(agreement(originals).mean()) if len(originals) > 1 else 0.0,
         )
 
     def find_impostors(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:

@@ -97,10 +97,7 @@ class Spotter:
         new = Hypothesis(concept.tag, match.start, match.end, match.odds, coverage, companions=concept.companions)
         before = new.start - 2
         if odds.alone and _plausible(match) and self._quiet(new, before - QUIET_BEFORE, before):
-            word = slice(new.start, new.end)
-            new.credit = self._lexicon.credit(concept, self._timbres[word], self._levels[word])
-            if self._amid_talk:  # a strange voice is then likelier to be the radio
-                new.credit = min(new.credit, odds.alone)
+            new.credit = self._lexicon.credit(concept, match, self._timbres, self._levels, self._amid_talk)
         within = self._lexicon.nesting.around(index) if new.evidence + new.credit > -2 else {}
         # A word that a longer one begins with waits until that one has had time to finish.
         rest = max((after for _, after in within.values()), default=0)

@@ -34,11 +34,11 @@ class Teachers:
 
     def __init__(self, timbres: Floats) -> None:
         count = max(1, len(timbres))
-        self._mean = timbres.sum(axis=0) / count
-        scatter = (timbres - self._mean).T @ (timbres - self._mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
+        self.mean = timbres.sum(axis=0) / count
+        scatter = (timbres - self.mean).T @ (timbres - self.mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
         self._precision = np.linalg.inv(scatter / (count - 1 + SPREAD_WEIGHT) * (1 + 1 / count)) / TIMBRE
 
     def strangeness(self, timbre: Floats) -> float:
         """The logarithm of the squared Mahalanobis distance a value: about 0 for a teacher, 1 or 2 for others."""
-        difference = timbre - self._mean
+        difference = timbre - self.mean
         return math.log(difference @ self._precision @ difference + 1e-9)

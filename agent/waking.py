@@ -14,6 +14,7 @@ from acorns.agent.locating import locate
 from acorns.agent.prior import load_prior
 from acorns.agent.refining import refine
 from acorns.agent.spotting import BLOCK, Spotter
+from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance, slot_of
 
 MARGIN = 2.0  # the log odds by which a lesson's own recording must come out right
@@ -80,8 +81,7 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
         for word, (index, concept) in ((w, c) for w in false for c in enumerate(concepts) if c[1].tag == w.tag):
             odds = lexicon.odds(concept)
             match = lexicon.match(concept, frames, lexicon.preset.frame_at(word.end) - 1)
-            said = example.features[match.start : match.end]
-            gains = lexicon.credit(concept, said, said[:, 0])
+            gains = lexicon.credit(concept, match, example.features[:, -TIMBRE:], example.features[:, 0], False)
             # Its slot's prior alone can let a weak value in. That step is large, so it is taken only if need be.
             if attempt and (slot := slot_of(word.tag)) and slot not in map(slot_of, example.tags):
                 gains += lexicon.grammar.slot_odds[slot] + odds.activation * max(0.0, float(table[index].max()))

@@ -24,7 +24,8 @@ def matrices_alone():
         start = max(0, at - 40)
         height = activations(padded(frames[start:]), concept.matrix[..., None], [concept.matrix_bias])[at - start, 0]
         odds = (1 - self.odds(concept).activation) * float(height)  # the spotter adds the rest
-        return Match(odds, max(0, at + 1 - len(concept.template)), at + 1, 0.0, concept.check, concept.template[:0, 0])
+        start, no_fit = max(0, at + 1 - len(concept.template)), concept.template[:0, 0]
+        return Match(odds, start, at + 1, 0.0, concept.check, no_fit, no_fit.astype(int))
 
     Lexicon.match = match
 

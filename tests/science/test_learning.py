@@ -11,12 +11,15 @@ import pytest
 
 from acorns.agent import consolidation
 from acorns.agent.episode import Belief, Episode
+from acorns.agent.examples import Example
 from acorns.agent.frontend import speech_features
 from acorns.agent.model import Model
 from acorns.agent.pipeline import recognize
 from acorns.agent.preset import EncoderUnavailable
 from acorns.agent.presets import PRESETS
+from acorns.agent.replays import replay
 from acorns.agent.sleep import sleep
+from acorns.agent.timbre import TIMBRE
 from acorns.protocols.audio import read_audio
 from acorns.protocols.speech import RATE
 
@@ -90,6 +93,17 @@ def test_a_word_taught_only_in_sentences_is_found_alone(say, teach):
     model = teach(lesson(*((say(frame.format(word), n), word) for n, frame in enumerate(frames) for word in WORDS[:2])))
     assert [heard(model, say(word, 1)) for word in WORDS[:3]] == [["banana"], ["window"], []]
     assert heard(model, say("look at the telephone")) == []
+
+
+def test_in_a_small_room_the_teachers_timbre_speaks_for_the_right_word_alone(say, four):
+    lexicon = Model.from_arrays(PRESET, four[1].arrays()).learner.lexicon
+    for word in WORDS:
+        features = speech_features(ears(), replay(say(word, 3), 1, 50, np.random.default_rng(1), "boxy"))
+        example, credits = Example(0, features, frozenset()), {}
+        for concept in lexicon.concepts:
+            match = lexicon.match(concept, lexicon.frames(example.frames), example.speech[1] - 4)
+            credits[concept.tag] = lexicon.credit(concept, match, features[:, -TIMBRE:], features[:, 0], True)
+        assert credits.pop(word) > max(credits.values()) + 1.5
 
 
 def test_turn_on_and_turn_off_are_told_apart_and_halves_do_not_fire(say):
