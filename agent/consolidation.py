@@ -73,7 +73,7 @@ class _Sleep:
             for example, span in islice(sense.spans.items(), CUT_OUT):
                 features, frames = said_alone(self.preset, self.night, self.episodes[example.id], span)
                 cut_out[Example(example.id, features, frozenset({sense.tag, *sense.companions}))] = frames
-            # They count for a fifth of the sayings, however many sentences there are.
+            # Together they count as much as the recorded sentences, however many those are.
             replays |= {example: [Replayed(example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}
             sense.spans = sense.spans | cut_out
             useful += cut_out

@@ -11,7 +11,7 @@ from acorns.agent.timbre import TIMBRE, timbre_frames
 from acorns.protocols.speech import Floats
 
 SOONEST = 5  # half blocks: no word is over before then
-JUMP_DB = 15  # a sound this much louder than all before it shows that those were noise
+JUMP_DB = 15  # a sound this much louder than the last second shows that it held only noise
 SOFT_ONSET = 8  # frames of a word that may come before it is loud
 
 
@@ -30,7 +30,7 @@ class Analysis(ABC):
     """The analysis of one utterance, in steps of several frames. Frame t is centred on sample (t + 1/2) * hop.
 
     At first, in the opening, a step waits for a pause, so that a word said on its own is analysed as a whole.
-    If it turns out that a noise began the utterance, the opening starts again at the word.
+    If it turns out that a noise began the utterance, or has held it open, the opening starts again at the word.
     """
 
     hop: int
@@ -67,7 +67,7 @@ class Analysis(ABC):
         if here < (count := max(self.block, left)):
             return None
         levels = self._levels_of(count)
-        if self.pause and levels.max() > self._levels.max() + JUMP_DB:
+        if self.pause and levels.max() > self._levels[-self.opening :].max() + JUMP_DB:
             self._opened = len(self._levels)
             return self._next_step()
         return levels

@@ -144,6 +144,16 @@ def test_a_word_that_follows_a_faint_noise_is_still_analysed_in_one_step(name, s
     assert np.array_equal(np.concatenate(steps), whole[: sum(map(len, steps))])
 
 
+@pytest.mark.parametrize("name", ["default", "newborn"])
+def test_a_second_word_in_an_utterance_that_noise_held_open_is_analysed_in_one_step_too(name):
+    word = clip("kitchen-0")
+    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
+    audio = np.tile(np.pad(word[loud[0] : loud[-1]], (RATE // 5, 2 * RATE)), 2)
+    steps = ears(name).open().push(audio + hiss(9, 2e-3)[: len(audio)])
+    peaks = np.array([step[:, 0].max() for step in steps])
+    assert (peaks > peaks.max() - 10).sum() == 2
+
+
 def test_a_gap_breaks_the_utterance_and_keeps_the_noise_level():
     frontend, audio = Frontend(ears("newborn")), room("banana-0")
     frontend.push(audio[: int(1.4 * RATE)])
