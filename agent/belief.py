@@ -137,14 +137,15 @@ def believed(
     slots = np.array([slot_of(tag) for tag in tags])
     rivals = (slots[:, None] == slots) & (slots != "") & ~np.eye(len(tags), dtype=bool)
     for round_ in range(ROUNDS):
-        before = keep
+        before, heights_before = keep, heights
         # A word that has not come out clearly gets another try, wherever no clear one has taken its slot.
         unclear = (heights < 3) | (keep.sum(axis=0) < 2)
         keep = np.where(unclear, given & ~unknowable & ~((keep & ~unclear) @ rivals), keep) if round_ else keep
         peaks, holds = _held_out(kept(), tags, background)
         for _ in range(3):
             # "coffee" is rightly heard in "iced coffee", which is no sign that it was meant there.
-            explained = (given & (said > 0.5) & (ratios >= 0) | (ratios > 4)) @ holds
+            # But "iced coffee" stirs at plain "coffee" too, so untagged it must be heard at better than even odds.
+            explained = (given & (said > 0.5) & (ratios >= 0) | (ratios > 4) & (peaks > 0)) @ holds
             ratios, heights = _evidence(np.where(explained, np.nan, peaks), given, said)
             ratios[explained & (round_ > 0)] = -2
             lenient = np.zeros(len(examples), bool)
@@ -157,6 +158,9 @@ def believed(
         # A source that is nearly always right is doubted only where another known word is plainly heard.
         benefit = lenient & ~((ratios >= 5) & ~given).any(axis=1)
         keep = given & ((said > 0.5) | benefit[:, None]) & ~unknowable
+        # If that other try came out worse, the first one stands.
+        worse = unclear & (heights < heights_before) & (round_ > 0)
+        keep, heights = np.where(worse, before, keep), np.where(worse, heights_before, heights)
         keep &= ~(only_seen & (heights < 1) & (round_ > 0))
         # A tag that most of its lessons fail to bear out is a hard word, not a wrong one.
         keep |= given & ~scene[:, None] & (keep.sum(axis=0) < 2)
