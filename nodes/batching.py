@@ -11,6 +11,7 @@ from acorns.protocols.speech import RATE, Utterance
 PERIOD = 768  # samples: the sound device's buffer
 STEP = 4 * PERIOD  # from one step of the frontend to the next, counted from the utterance's start
 OPENING = range(5 * STEP // 2, 5 * STEP + 1, STEP // 2)  # where its first steps may end
+JUMP, BEFORE_JUMP = 30, slice(-24, -4)  # a power this many times that of these periods starts the opening again
 MARGIN = 416  # the samples that it needs beyond a step
 QUIET_BLOCK = 2 * STEP
 FLOOR_PERIODS = 32  # the noise level is that of the quietest of these
@@ -28,6 +29,7 @@ class Batcher:
         self._powers: deque[float] = deque(maxlen=FLOOR_PERIODS)
         self._peak = 0.0
         self._quiet = 0  # samples
+        self._reopened_until = 0
         self._stirred = False  # the last samples may open an utterance
 
     def follow(self, utterance: Utterance) -> None:
@@ -36,7 +38,8 @@ class Batcher:
     def _to_step(self, sample: int, utterance: int) -> int:
         """The samples from this one until the frontend can take its next step."""
         place = sample - utterance - MARGIN
-        return next((end for end in OPENING if end > place), (place // STEP + 1) * STEP) - place
+        step = STEP // 2 if sample < self._reopened_until else STEP
+        return next((end for end in OPENING if end > place), (place // step + 1) * step) - place
 
     def wanted(self) -> int:
         """How many samples to record before the next `push`."""
@@ -50,6 +53,8 @@ class Batcher:
         for start in range(0, len(audio.samples), PERIOD):
             period = audio.samples[start : start + PERIOD]
             power = float(period @ period) / len(period)
+            if power > JUMP * max([*self._powers][BEFORE_JUMP], default=power):
+                self._reopened_until = self._sample + OPENING[-1]
             self._powers.append(power)
             floor, self._peak = min(self._powers), max(power, self._peak)
             self._quiet = self._quiet + len(period) if power <= max(8 * floor, self._peak / 300) else 0

@@ -9,9 +9,9 @@ from acorns.agent.frontend import Frontend
 from acorns.agent.presets import PRESETS
 from acorns.nodes.batching import PERIOD, QUIET_BLOCK, Batcher
 from acorns.protocols.messages import Audio
-from acorns.protocols.speech import RATE, Utterance
+from acorns.protocols.speech import RATE, Features, Utterance
 
-from harness import pause, talk
+from harness import clip, pause, talk
 
 
 def arrivals(audio, name, batcher=None):
@@ -36,6 +36,15 @@ def test_features_come_as_soon_as_without_batching(name):
     assert len(batched) == len(eager) > 12 and blocks < 6 * len(audio) / RATE
     for (late, message), (early, _) in zip(batched, eager, strict=True):
         assert late - early <= PERIOD or getattr(message, "state", "") == "started"
+
+
+@pytest.mark.parametrize("seconds", [0.7, 0.8, 0.9, 1.0])
+def test_a_word_that_follows_a_noise_is_not_held_back(seconds):
+    audio = np.concatenate([pause(2), np.zeros(int(seconds * RATE)), clip("kitchen-0"), np.zeros(RATE // 2), pause(2)])
+    audio[2 * RATE : -2 * RATE] += np.random.default_rng(0).normal(0, 4e-3, len(audio) - 4 * RATE)
+    batched, eager = (arrivals(audio.astype(np.float32), "newborn", batcher)[0] for batcher in (Batcher(), None))
+    loudest = np.argmax([m.values[:, 0].max() if isinstance(m, Features) else -np.inf for _, m in eager])
+    assert eager[0][0] < 2.2 * RATE and batched[loudest][0] - eager[loudest][0] <= PERIOD
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
