@@ -4,7 +4,6 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from acorns.agent import belief, waking
@@ -61,17 +60,16 @@ class _Sleep:
         useful = [e for e in examples if e.tags or e.only_denies != frozenset()]
         replayed = [e for e in useful if not kept or not e.tags or not e.tags.isdisjoint(tags)]
         count = max(1, MOST_REPLAYED // sum(len(example.features) for example in replayed))
-        replays = {}
-        for done, example in enumerate(replayed):
-            self.night.progress("replaying in other voices and rooms", done, len(replayed))
-            replays[example] = replays_of(self.preset, self.night, self.episodes[example.id], count)
+        replays = replays_of(self.preset, self.night, replayed, count)
         senses = locate(useful, tags)
         metric = self.rested.metric if kept else fit_metric(senses, self.rested.width)
         trim(senses, kept, metric)
-        for sense in (sense for sense in senses if sense.inside):
+        inside = [(sense, [*sense.spans.items()][:CUT_OUT]) for sense in senses if sense.inside]
+        alone = said_alone(self.preset, self.night, (saying for _, sayings in inside for saying in sayings))
+        for sense, sayings in inside:
             cut_out = {}
-            for example, span in islice(sense.spans.items(), CUT_OUT):
-                features, frames = said_alone(self.preset, self.night, self.episodes[example.id], span)
+            for example, span in sayings:
+                features, frames = alone[example, span]
                 cut_out[Example(example.id, features, frozenset({sense.tag, *sense.companions}))] = frames
             # Together they count as much as the recorded sentences, however many those are.
             replays |= {example: [Replayed(example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}

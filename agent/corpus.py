@@ -3,17 +3,20 @@
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.alignment import align
 from acorns.agent.concept import AFTER, BEFORE, Concept, activations, smoothed, stacked, unit
+from acorns.agent.cores import in_parallel
 from acorns.agent.examples import Example, Replayed, Sense, average
 from acorns.agent.timbre import TIMBRE
 from acorns.protocols.speech import Floats
 
 _PIECE = 42  # frames of background that compete for one impostor
+_CACHED = 2048  # frames that stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,11 @@ class Corpus:
     def activations(self, concepts: Sequence[Concept]) -> Floats:
         """Concept by frame."""
         matrices, biases = stacked(concepts, self.width)
-        starts = range(0, self._offsets[-1], 2048)  # in pieces that stay in the processor's cache
-        pieces = (smoothed(self._frames[at : at + 2048 + BEFORE + AFTER]) for at in starts)
-        return np.concatenate([activations(piece, matrices, biases).T for piece in pieces], axis=1)
+
+        def piece(at: int) -> Floats:
+            return activations(smoothed(self._frames[at : at + _CACHED + BEFORE + AFTER]), matrices, biases).T
+
+        return np.hstack(list(in_parallel(partial(piece, at) for at in range(0, self._offsets[-1], _CACHED))))
 
     def lagged(self, places: Sequence[tuple[int, int]], lags: NDArray[np.int64]) -> Floats:
         """Place, lag, value: the smoothed frames, which are too many to keep."""

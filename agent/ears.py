@@ -10,15 +10,18 @@ from acorns.agent.endpoints import WINDOW, frames_of, levels_db
 from acorns.agent.timbre import TIMBRE, timbre_frames
 from acorns.protocols.speech import Floats
 
-SOONEST = 5  # half blocks: no word is over before then
+SOONEST = 20  # frames: no word is over before then
 JUMP_DB = 15  # a sound this much louder than the last second shows that it held only noise
 SOFT_ONSET = 8  # frames of a word that may come before it is loud
 
 
-def _ends_in_pause(levels: Floats, frames: int) -> bool:
-    """Whether the last frames lie far under the peak or, in a noisy room, as low as any."""
-    peak = levels.max()
-    return bool(levels[-frames:].max() < min(peak - 10, max(peak - 24, levels.min() + 6)))
+def _first_pause(levels: list[float], frames: int, soonest: int) -> int | None:
+    """Just past the first `frames` in a row that lie far under the peak so far or, in a noisy room, as low as any."""
+    for end in range(soonest, len(levels) + 1):
+        peak = max(levels[:end])
+        if max(levels[max(0, end - frames) : end]) < min(peak - 10, max(peak - 24, min(levels[:end]) + 6)):
+            return end
+    return None
 
 
 def _noise_before(levels: Floats) -> int:
@@ -51,12 +54,9 @@ class Analysis(ABC):
     def step(self, audio: Floats, levels: Floats) -> Floats:
         """Take the audio and the levels of the next frames, and return the frames that are now final."""
 
-    def _middles(self, audio: Floats, count: int) -> Floats:
-        """The audio under the WINDOW samples in the middle of each of the first frames."""
-        return audio[(self.window - WINDOW) // 2 :][: (count - 1) * self.hop + WINDOW]
-
     def _levels_of(self, count: int) -> Floats:
-        return levels_db(frames_of(self._middles(self._audio, count), WINDOW, self.hop))
+        """Of the WINDOW samples in the middle of each of the next frames."""
+        return levels_db(frames_of(self._audio[(self.window - WINDOW) // 2 :], WINDOW, self.hop)[:count])
 
     def _next_step(self) -> Floats | None:
         """The levels of the next step's frames, if they are all here."""
@@ -75,9 +75,8 @@ class Analysis(ABC):
     def _opening_step(self, here: int) -> Floats | None:
         half, taken = self.block // 2, len(self._levels) - self._opened
         levels = np.concatenate([self._levels[self._opened :], self._levels_of(here)])
-        for end in range(taken + half if taken else SOONEST * half, len(levels) + 1, half):
-            if _ends_in_pause(levels[:end], self.pause):
-                return levels[taken:end]
+        if end := _first_pause(levels.tolist(), self.pause, taken + half if taken else SOONEST):
+            return levels[taken:end]
         if len(levels) < self.opening:
             return None
         if not (noise := _noise_before(levels) // half * half):
@@ -85,8 +84,8 @@ class Analysis(ABC):
         self._opened += noise
         return levels[taken:noise] if noise > taken else self._next_step()
 
-    def push(self, samples: Floats, last: bool = False) -> list[Floats]:
-        """The frames of each step that these samples complete; with `last`, all that remain. Column 0 is the level."""
+    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Floats]:
+        """The frames of each step that these samples complete, or of all `joined`; with `last`, all that remain."""
         self._audio = np.concatenate([self._audio, samples])
         self._heard += len(samples)
         steps = []
@@ -102,37 +101,44 @@ class Analysis(ABC):
             if len(values):
                 steps.append(np.concatenate([self._levels[self._given :][: len(values), None], values], axis=1))
             self._given += len(values)
-        return steps
+        return [np.concatenate(steps)] if joined and steps else steps
+
+
+class Projected:
+    """An analysis, projected onto the directions that tell sounds apart, at a fixed length; then the timbre."""
+
+    timbre = TIMBRE
+
+    def __init__(self, inner: Analysis, mean: Floats, projection: Floats) -> None:
+        self.hop, self.size = inner.hop, projection.shape[1] + TIMBRE
+        self._inner, self._mean, self._projection = inner, mean, projection
+        self._audio = np.zeros((WINDOW - inner.hop) // 2, np.float32)  # under the frames that are still to come
+
+    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Floats]:
+        self._audio = np.concatenate([self._audio, samples, np.zeros(WINDOW * last, np.float32)])
+        return [self._projected(frames) for frames in self._inner.push(samples, last, joined)]
+
+    def _projected(self, frames: Floats) -> Floats:
+        sounds = (self._projection.T @ (frames[:, 1:] - self._mean).T).T  # for a few frames, faster this way round
+        timbres = timbre_frames(self._audio[: (len(frames) - 1) * self.hop + WINDOW], self.hop)
+        self._audio = self._audio[len(frames) * self.hop :]
+        return np.ascontiguousarray(np.concatenate([frames[:, :1], at_unit_power(sounds), timbres], axis=1))
 
 
 @dataclass(frozen=True)
 class Ears:
     """Shared by all streams: `open` starts the analysis of an utterance."""
 
-    open: Callable[[], Analysis]
+    open: Callable[[], Analysis | Projected]
 
-    def encode(self, audio: Floats) -> Floats:
-        """The features of a whole utterance. Column 0 is the level in dB."""
+    def encode(self, audio: Floats, joined: bool = False) -> Floats:
+        """The features of a whole utterance. Column 0 is the level in dB.
+
+        With its steps `joined` it is faster, but rounds differently from a stream.
+        """
         analysis = self.open()
-        return np.concatenate([np.zeros((0, 1 + analysis.size), np.float32), *analysis.push(audio, last=True)])
-
-
-class Projected(Analysis):
-    """Another analysis, projected onto the directions that tell sounds apart, at a fixed length; then the timbre."""
-
-    def __init__(self, inner: Analysis, mean: Floats, projection: Floats) -> None:
-        self.hop, self.block, self.window = inner.hop, inner.block, inner.window
-        self.opening, self.pause = inner.opening, inner.pause
-        self.size, self.timbre = projection.shape[1] + TIMBRE, TIMBRE
-        self._inner, self._mean, self._projection = inner, mean, projection
-        self._timbres = np.zeros((0, TIMBRE), np.float32)  # of the frames that the other has not given yet
-        super().__init__()
-
-    def step(self, audio: Floats, levels: Floats) -> Floats:
-        sounds = at_unit_power((self._inner.step(audio, levels) - self._mean) @ self._projection)
-        timbres = np.concatenate([self._timbres, timbre_frames(self._middles(audio, len(levels)), self.hop)])
-        self._timbres = timbres[len(sounds) :]
-        return np.concatenate([sounds, timbres[: len(sounds)]], axis=1)
+        steps = analysis.push(audio, last=True, joined=joined)
+        return np.concatenate([np.zeros((0, 1 + analysis.size), np.float32), *steps])
 
 
 def at_unit_power(frames: Floats) -> Floats:

@@ -12,7 +12,7 @@ import onnxruntime
 from platformdirs import user_cache_path
 
 from acorns.agent.ears import Analysis
-from acorns.agent.endpoints import QUIETEST_DB
+from acorns.agent.endpoints import QUIETEST_DB, frames_of
 from acorns.agent.preset import EncoderUnavailable
 from acorns.protocols.speech import Floats
 
@@ -21,9 +21,11 @@ SHA256 = "cbbf580f703b2af2137e0f6d14cd87f31cc67bd858bfd8715403a9489982d1a5"
 LAYERS, WIDTH = 6, 288
 BLOCK, AHEAD, PAST, OPENING = 8, 4, 48, 40  # frames of 24 ms
 LEAD = 6  # silent frames put before an utterance: the encoder makes little of the first frames that it gets
+PATCH, PATCH_HOP = 511, 192  # samples under the first convolutions; a frame is made of three such patches
 LEVEL_DB = -17.0  # the recent peak is brought to this level
 RELEASE_DB = 0.15  # a frame: how fast the gain recovers after a loud sound
-_STEP_NAME = f"moonshine-{SHA256[:12]}-{LEAD + OPENING}-{AHEAD}-{PAST}-v4.onnx"
+_TRIPLES = 2 * np.arange(LEAD + OPENING, dtype=np.int64)[:, None] + np.arange(3)
+_STEP_NAME = f"moonshine-{SHA256[:12]}-v5.onnx"
 _WAYS_OUT = (
     f"Connect to the internet once, or set ACORNS_ENCODER to a folder that holds {FILE} "
     f"from huggingface.co/{REPOSITORY}, or use a new brain with --preset newborn."
@@ -65,7 +67,7 @@ def load() -> onnxruntime.InferenceSession:
     source = _source()
     from acorns.agent.encoder_graph import streaming_graph
 
-    graph = streaming_graph(source, layers=LAYERS, ahead=AHEAD, most=LEAD + OPENING, past=PAST)
+    graph = streaming_graph(source, layers=LAYERS)
     with suppress(OSError):  # a read-only home only costs time
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
@@ -90,10 +92,16 @@ class EncoderAnalysis(Analysis):
         self._peak_db = max(self._peak_db - RELEASE_DB * len(levels), float(levels.max()), QUIETEST_DB)
         levelled = audio * np.float32(10 ** ((LEVEL_DB - self._peak_db) / 20))
         lead = 0 if self._position else LEAD
-        levelled = np.concatenate([np.zeros(lead * self.hop, np.float32), levelled])
-        position, frames = np.array([[self._position], [lead + len(levels)]], np.int64)
-        inputs = {"audio": levelled, "position": position, "frames": frames, **self._memory}
-        features, *memory = self._session.run(None, inputs)
+        if lead:
+            levelled = np.concatenate([np.zeros(lead * self.hop, np.float32), levelled])
+        inputs = {
+            "patches": frames_of(levelled, PATCH, PATCH_HOP).copy(),
+            "triples": _TRIPLES[: lead + len(levels)],
+            "position": np.array([self._position], np.int64),
+        }
+        features, held, *seen = self._session.run(None, inputs | self._memory)
+        # The last frames have seen too little ahead, and go through again. Slicing here copies nothing.
+        memory = held[:, -AHEAD:], *(frames[:, -PAST - AHEAD : -AHEAD] for frames in seen)
         self._memory = dict(zip(self._memory, memory, strict=True))
-        self._position += features.shape[1]
-        return np.asarray(features[0, lead:])
+        self._position += features.shape[1] - AHEAD
+        return np.asarray(features[0, lead:-AHEAD])

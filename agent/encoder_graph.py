@@ -35,20 +35,15 @@ class _Graph:
         quantised = np.round(weight / scale).astype(np.int8)
         return self.op("DynamicQuantizeMatMul", x, quantised, scale, "", "" if bias is None else bias)
 
-    def patches(self, x: str, rows: tuple[int, int], width: int, stride: int, most: int) -> str:
-        """Overlapping stretches of `x`, a row each. For n frames, up to `most`, there are rows[0] * n + rows[1]."""
-        indices = (stride * np.arange(rows[0] * most + rows[1])[:, None] + np.arange(width)).astype(np.int32)
-        count = self.op("Add", self.op("Mul", "frames", [rows[0]]), [rows[1]])
-        return self.op("Flatten", self.op("Gather", x, self.op("Slice", indices, [0], count, [0])))
-
     def convolve(self, patches: str, weight: NDArray[Any], bias: NDArray[Any]) -> str:
         """In floating point: a few channels are far larger than the rest, and 8 bits would leave little of those."""
         return self.op("Gelu", self.op("Gemm", patches, weight, bias))
 
 
-def streaming_graph(source: Path, *, layers: int, most: int, ahead: int, past: int) -> bytes:
-    """The step takes audio for up to `most` frames, and gives every layer's output, `ahead` frames late.
+def streaming_graph(source: Path, *, layers: int) -> bytes:
+    """The step gives every layer's output for the `held` frames and the new ones, and the keys and values so far.
 
+    It takes the audio as overlapping `patches`, and in `triples` the three of those that make each new frame.
     The original normalises its first layer over the whole recording. Here the caller levels the audio instead.
     """
     model = onnx.load(source).graph
@@ -66,12 +61,12 @@ def streaming_graph(source: Path, *, layers: int, most: int, ahead: int, past: i
     for tap in range(7):
         joined[64 * tap :][:127] += first[:, 0].T @ (second[:, :, tap] * gain * STEM_GAIN).T
     bias = named["conv2.bias"] + second.sum(axis=2) @ shift
-    x = g.convolve(g.patches("audio", (2, 1), len(joined), 3 * 64, most), joined, bias)
-    x = g.convolve(g.patches(x, (1, 0), 3, 2, most), third.transpose(2, 1, 0).reshape(-1, width), named["conv3.bias"])
-    x = g.op("Concat", "held", g.op("Unsqueeze", x, [0]), axis=1)
-    g.op("Slice", x, [-ahead], [1 << 30], [1], out=["next_held"])
+    x = g.convolve("patches", joined, bias)
+    x = g.op("Flatten", g.op("Gather", x, "triples"))
+    x = g.convolve(x, third.transpose(2, 1, 0).reshape(-1, width), named["conv3.bias"])
+    x = g.op("Concat", "held", g.op("Unsqueeze", x, [0]), axis=1, out=["all_held"])
 
-    tapped, shapes = [], {"held": [1, "held", width]}
+    tapped, memory = [], ["held"]
     for n in range(layers):
         query, key, value, mix, up, down = products[6 * n : 6 * n + 6]
         name = f"layers.{n}."
@@ -80,27 +75,26 @@ def streaming_graph(source: Path, *, layers: int, most: int, ahead: int, past: i
         g.op("Split", g.dense(normal, np.hstack([query, key, value])), out=parts, axis=2)
         rotary: dict[str, Any] = {"interleaved": 1, "num_heads": HEADS, "rotary_embedding_dim": 2 * len(speeds)}
         q, k = (g.op("RotaryEmbedding", p, "position", *turns, **rotary) for p in parts[:2])
-        both = []
-        for cache, new in ((f"keys{n}", k), (f"values{n}", parts[2])):
-            both.append(g.op("Concat", cache, new, axis=1))
-            g.op("Slice", both[-1], [-past - ahead], [-ahead], [1], out=["next_" + cache])
-            shapes[cache] = [1, "past", width]
+        caches = {f"keys{n}": k, f"values{n}": parts[2]}
+        both = [g.op("Concat", cache, new, axis=1, out=["all_" + cache]) for cache, new in caches.items()]
+        memory += caches
         x = g.op("Add", x, g.dense(g.op("MultiHeadAttention", q, *both, num_heads=HEADS), mix))
         normal = g.op("LayerNormalization", x, named[name + "post_attention_layernorm.weight"])
         hidden = g.op("Gelu", g.dense(normal, up, named[name + "mlp.fc1.bias"]))
         x = g.op("Add", x, g.dense(hidden, down, named[name + "mlp.fc2.bias"]))
         tapped.append(g.op("LayerNormalization", x, np.ones(width, np.float32)))
-    g.op("Slice", g.op("Concat", *tapped, axis=2), [0], [-ahead], [1], out=["features"])
+    g.op("Concat", *tapped, axis=2, out=["features"])
 
     def value_info(name: str, shape: Any = None, kind: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, kind, shape)
 
     inputs = [
-        value_info("audio", [None]),
-        *(value_info(name, [1], TensorProto.INT64) for name in ("position", "frames")),
+        value_info("patches", [None, len(joined)]),
+        value_info("triples", [None, 3], TensorProto.INT64),
+        value_info("position", [1], TensorProto.INT64),
+        *(value_info(name, [1, None, width]) for name in memory),
     ]
-    inputs += [value_info(name, shape) for name, shape in shapes.items()]
-    outputs = [value_info(name) for name in ("features", *("next_" + name for name in shapes))]
+    outputs = [value_info(name) for name in ("features", *("all_" + name for name in memory))]
     graph = helper.make_graph(g.nodes, "streaming_encoder", inputs, outputs, g.constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())

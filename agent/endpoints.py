@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Utterance
@@ -34,8 +33,8 @@ _TAPER_CORRELATION = np.correlate(_TAPER, _TAPER, "full")[WINDOW - 1 :] / (_TAPE
 
 def frames_of(audio: Floats, window: int, hop: int) -> Floats:
     """Every whole window of `audio`, a row each."""
-    shape, stride = (max(0, (len(audio) - window) // hop + 1), window), audio.strides[0]
-    return as_strided(audio, shape, (hop * stride, stride), writeable=False)
+    shape, size = (max(0, (len(audio) - window) // hop + 1), window), audio.itemsize
+    return np.ndarray(shape, audio.dtype, np.ascontiguousarray(audio), strides=(hop * size, size))
 
 
 def levels_db(frames: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.ears import Analysis, Ears
+from acorns.agent.ears import Analysis, Ears, Projected
 from acorns.agent.endpoints import HOP, LEAD, ONSET, Endpointer, find_speech
 from acorns.protocols.speech import Features, Floats, Utterance
 
@@ -21,7 +21,7 @@ class Frontend:
         self.sample = sample  # the index of the next sample expected
         self._endpointer = Endpointer(sample, noise_db)
         self._audio = np.zeros(0, np.float32)  # the samples before `self.sample` that may still be needed
-        self._analysis: Analysis | None = None
+        self._analysis: Analysis | Projected | None = None
         self._utterance = self._frame = 0
 
     @property

@@ -26,7 +26,7 @@ class Night:
 
     episodes: Sequence[Episode]
     ears: Ears
-    cache: FeatureCache | None
+    cache: FeatureCache
     belief: Belief
     progress: Progress
 

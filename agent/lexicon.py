@@ -61,12 +61,14 @@ class Lexicon:
 
     def credit(self, concept: Concept, match: Match, timbres: Floats, levels_db: Floats, amid_talk: bool) -> float:
         """What a match gains if it is said alone, given the timbre and the level of each frame of its utterance."""
-        teachers, word = self.teachers, slice(match.start, match.end)
+        teachers, word, odds = self.teachers, slice(match.start, match.end), self.odds(concept)
         # Amid talk, a strange voice is likelier to be the radio.
         strangeness = 0.0 if amid_talk else teachers.strangeness(timbre_of(timbres[word], levels_db[word]))
-        taught, said = unit(concept.contour - teachers.mean), unit(timbres[word] - teachers.mean)
-        familiarity = likeness(taught[None], said, match.path - match.start, 1.0)[0]
-        return self.odds(concept).said_alone(strangeness, familiarity)
+        familiarity = 0.0
+        if odds.teacher:
+            taught, said = unit(concept.contour - teachers.mean), unit(timbres[word] - teachers.mean)
+            familiarity = likeness(taught[None], said, match.path - match.start, 1.0)[0]
+        return odds.said_alone(strangeness, familiarity)
 
     def alike(self) -> list[tuple[str, str]]:
         """The pairs of tags whose templates are as alike as two sayings of one word."""

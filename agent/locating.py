@@ -1,6 +1,7 @@
 """Finds which stretch of each episode a tag names, from what the tag's episodes have in common."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.alignment import align, best_places, follow
 from acorns.agent.concept import unit
+from acorns.agent.cores import in_parallel
 from acorns.agent.examples import Example, Sense, average
 from acorns.agent.grammar import Grammar, Span
 from acorns.protocols.speech import Floats
@@ -152,7 +154,7 @@ def _in_sentences(
     foils: dict[Group, list[Example]], tags: Mapping[Group, str], random: np.random.Generator
 ) -> dict[Group, dict[Example, Span]]:
     """Anchor each word and grow it; then let the fainter words look again, where no clearer one lies."""
-    found = {group: _anchors(group, foils[group], {}) for group in foils}
+    found = dict(zip(foils, in_parallel(partial(_anchors, group, foils[group], {}) for group in foils), strict=True))
     anchors = {group: places for group, (places, _) in found.items()}
     spans = dict(zip(anchors, _spans(list(anchors.values()), random), strict=True))
     taken: dict[Example, list[Span]] = {}

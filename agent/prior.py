@@ -38,8 +38,9 @@ class Prior:
 
 def centroids_of(codebook: Codebook, labels: NDArray[np.uint8]) -> Floats:
     """Each frame's centroids, the streams side by side."""
-    streams, values = labels.shape[1], codebook.centroids.shape[2]
-    return codebook.centroids[np.arange(streams), labels].reshape(len(labels), streams * values)
+    streams, (size, values) = labels.shape[1], codebook.centroids.shape[1:]
+    rows = labels + np.arange(0, streams * size, size)
+    return codebook.centroids.reshape(-1, values).take(rows, axis=0).reshape(len(labels), streams * values)
 
 
 def prior_path(preset: Preset) -> Path:
@@ -77,10 +78,10 @@ def fit_prior(
 
     if not preset.has_prior:
         raise AcornsError(f"The preset {preset.name} uses no prior.")
-    ears, settings = Ears(preset.analysis()), preset.clustering
+    analysis, settings = preset.analysis(), preset.clustering
     spoken = list(_pieces(talk, 4))
-    mean, projection = fit_projection(preset, ears, spoken, progress or (lambda *_: None))
-    projected = Ears(lambda: Projected(ears.open(), mean, projection))
+    mean, projection = fit_projection(preset, Ears(analysis), spoken, progress or (lambda *_: None))
+    projected = Ears(lambda: Projected(analysis(), mean, projection))
     random, background = np.random.default_rng(1), []
     for pieces, budget in (
         (spoken, TALK_SECONDS * RATE),

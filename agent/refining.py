@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -16,6 +17,7 @@ from acorns.agent.concept import (
     Nesting,
     unit,
 )
+from acorns.agent.cores import in_parallel
 from acorns.agent.corpus import Corpus
 from acorns.agent.episode import Progress
 from acorns.agent.examples import Sense, agreement
@@ -75,10 +77,6 @@ class _Fit:
             agreement=float(agreement(originals).mean()) if len(originals) > 1 else 0.0,
         )
 
-    def find_impostors(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:
-        count = IMPOSTORS + len(self._sayings)
-        self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, lacking, count)))
-
     def add_rivals(self, fits: Sequence["_Fit"], lacking: NDArray[np.bool_]) -> None:
         """The other values of its slot are said where it would be, so it must be told from them above all."""
         if slot := slot_of(self.concept.tag):
@@ -91,7 +89,10 @@ class _Fit:
         slope, bias = logistic((inputs * scale).reshape(len(inputs), -1), len(self._sayings), freedom)
         return slope.reshape(len(scale), -1) * scale, bias
 
-    def fit_matrix(self) -> None:
+    def fit_matrix(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:
+        """Against the impostors that it has, and those at the peaks of its activation so far."""
+        count = IMPOSTORS + len(self._sayings)
+        self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, lacking, count)))
         used = self._lag_weights[:, 0] > 0
         inputs = self._corpus.lagged([*self._sayings, *self._impostors], LAGS[used])
         matrix = np.zeros_like(self.concept.matrix)
@@ -128,9 +129,8 @@ def refine(
         for done in range(rounds):
             if progress:
                 progress("refining", first * rounds + done * len(batch), len(fits) * rounds)
-            for fit, row, allowed in zip(batch, corpus.activations([f.concept for f in batch]), lacking, strict=True):
-                fit.find_impostors(row, allowed)
-                fit.fit_matrix()
-        for fit in batch if checks else ():
-            fit.fit_check()
+            rows = zip(batch, corpus.activations([fit.concept for fit in batch]), lacking, strict=True)
+            list(in_parallel(partial(fit.fit_matrix, row, allowed) for fit, row, allowed in rows))
+        if checks:
+            list(in_parallel(fit.fit_check for fit in batch))
     return [fit.concept for fit in fits]

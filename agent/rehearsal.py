@@ -1,13 +1,15 @@
 """The features of each episode and of its replays, made once and kept in the cache."""
 
 import zlib
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from itertools import islice
-from typing import Literal, NamedTuple
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import starmap
+from typing import Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from acorns.agent.cores import in_parallel
 from acorns.agent.episode import Episode
 from acorns.agent.examples import Example, Replayed
 from acorns.agent.frontend import trimmed
@@ -15,6 +17,10 @@ from acorns.agent.grammar import Span
 from acorns.agent.learner import Night
 from acorns.agent.preset import Preset
 from acorns.protocols.speech import Floats
+
+Key = TypeVar("Key")
+Made = TypeVar("Made")
+Makers: TypeAlias = Mapping[Key, Callable[[Floats], Made]]  # each takes an episode's speech
 
 
 class Replay(NamedTuple):
@@ -54,61 +60,93 @@ SENTENCE_FRAMES = 70
 LATE_FRAMES, TRAIL = (15, 55), 12  # of noise alone, before a late word and after it
 
 
-def _takes(preset: Preset, night: Night, episode: Episode) -> Iterator[Replayed]:
-    audio = cache(lambda: trimmed(episode.audio()))
+def _replayed(preset: Preset, night: Night, clean: Example, number: int, settings: Replay, sound: Floats) -> Floats:
+    from acorns.agent.replays import amid_babble, replay  # a process that only listens needs no scipy
 
-    def replayed(number: int, settings: Replay) -> Floats:
-        from acorns.agent.replays import amid_babble, replay  # a process that only listens needs no scipy
-
-        speed, least_db, most_db, guise, late = settings
-        sound, hop, early = audio(), preset.frame_samples, 0
-        random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
-        if guise == "amid":
-            start, end = (frame * hop for frame in Example(episode.id, clean, frozenset()).speech)
-            sound, moved = amid_babble(sound, start, end, random)
-            early = round((moved - start) / speed / hop)
-        if late:
-            lead = int(random.integers(*LATE_FRAMES))
-            sound, early = np.pad(sound, (lead * hop, TRAIL * hop)), round(lead / speed)
-        noise_db = random.uniform(least_db, most_db) + preset.gentler_db
-        features = night.ears.encode(replay(sound, speed, noise_db, random, guise))
-        return features[early:].astype(np.float16)  # replays are most of a sleep's memory, and of the cache
-
-    def cached(name: str, make: Callable[[], Floats]) -> Floats:
-        key = f"{preset.ears_key}-{name}"
-        if night.cache is not None and (found := night.cache.get(episode.id, key)) is not None:
-            return found
-        made = make()
-        if night.cache is not None:
-            night.cache.put(episode.id, key, made)
-        return made
-
-    clean = cached("0-0", lambda: night.ears.encode(audio()))
-    if len(clean):
-        yield Replayed(clean)
-        for number, settings in enumerate(WORD_REPLAYS if len(clean) < SENTENCE_FRAMES else SENTENCE_REPLAYS, 1):
-            made = cached(f"{number}-{settings.least_db}", partial(replayed, number, settings))
-            yield Replayed(made, settings.speed, settings.guise)
+    speed, least_db, most_db, guise, late = settings
+    hop, early = preset.frame_samples, 0
+    random = np.random.default_rng([number, zlib.crc32(sound.tobytes())])
+    if guise == "amid":
+        start, end = (frame * hop for frame in clean.speech)
+        sound, moved = amid_babble(sound, start, end, random)
+        early = round((moved - start) / speed / hop)
+    if late:
+        lead = int(random.integers(*LATE_FRAMES))
+        sound, early = np.pad(sound, (lead * hop, TRAIL * hop)), round(lead / speed)
+    noise_db = random.uniform(least_db, most_db) + preset.gentler_db
+    features = night.ears.encode(replay(sound, speed, noise_db, random, guise), joined=True)
+    return features[early:].astype(np.float16)  # replays are most of a sleep's memory, and of the cache
 
 
-def said_alone(preset: Preset, night: Night, episode: Episode, span: Span) -> tuple[Floats, Span]:
-    """The features of one word of a sentence, cut out and set between pauses; and its frames in them."""
-    from acorns.agent.replays import between_pauses
-
-    hop = preset.frame_samples
-    word = trimmed(episode.audio())[span[0] * hop : span[1] * hop]
-    sound, lead = between_pauses(word, hop, np.random.default_rng(span))
-    return night.ears.encode(sound), (lead, lead + span[1] - span[0])
+def _make(makers: Makers[Key, Made], audio: Floats | None) -> dict[Key, Made]:
+    if audio is None:
+        return {}
+    speech = trimmed(audio)
+    return {key: make(speech) for key, make in makers.items()}
 
 
-def replays_of(preset: Preset, night: Night, episode: Episode, most: int) -> list[Replayed]:
-    """An episode's first replays."""
-    return list(islice(_takes(preset, night, episode), 1, 1 + most))
+def _made(orders: Iterable[tuple[Episode, Makers[Key, Made]]]) -> Iterator[dict[Key, Made]]:
+    """What the makers make of each episode's speech. Only the caller's thread loads audio."""
+    return in_parallel(partial(_make, makers, episode.audio() if makers else None) for episode, makers in orders)
+
+
+def _cached(
+    preset: Preset, night: Night, stage: str, orders: Sequence[tuple[Episode, Makers[str, Floats]]]
+) -> Iterator[list[Floats]]:
+    """The features of each order, from the cache as far as it has them."""
+    cache, prefix = night.cache, f"{preset.ears_key}-"
+    found: deque[dict[str, Floats]] = deque()
+
+    def missing(episode: Episode, makers: Makers[str, Floats]) -> tuple[Episode, Makers[str, Floats]]:
+        kept = {name: cache.get(episode.id, prefix + name) for name in makers}
+        found.append({name: features for name, features in kept.items() if features is not None})
+        return episode, {name: make for name, make in makers.items() if name not in found[-1]}
+
+    for done, made in enumerate(_made(starmap(missing, orders))):
+        night.progress(stage, done, len(orders))
+        (episode, makers), features = orders[done], found.popleft() | made
+        for name, new in made.items():
+            cache.put(episode.id, prefix + name, new)
+        yield [features[name] for name in makers]
+
+
+def said_alone(
+    preset: Preset, night: Night, sayings: Iterable[tuple[Example, Span]]
+) -> dict[tuple[Example, Span], tuple[Floats, Span]]:
+    """For words of sentences: the features of each, cut out and set between pauses; and its frames in them."""
+    hop, episodes = preset.frame_samples, {episode.id: episode for episode in night.episodes}
+
+    def cut_out(span: Span, speech: Floats) -> tuple[Floats, Span]:
+        from acorns.agent.replays import between_pauses
+
+        sound, lead = between_pauses(speech[span[0] * hop : span[1] * hop], hop, np.random.default_rng(span))
+        return night.ears.encode(sound, joined=True), (lead, lead + span[1] - span[0])
+
+    makers: dict[Example, dict[Span, Callable[[Floats], tuple[Floats, Span]]]] = {}
+    for example, span in sayings:
+        makers.setdefault(example, {})[span] = partial(cut_out, span)
+    made = _made((episodes[example.id], spans) for example, spans in makers.items())
+    return {(e, span): word for e, words in zip(makers, made, strict=True) for span, word in words.items()}
+
+
+def replays_of(preset: Preset, night: Night, examples: Sequence[Example], most: int) -> dict[Example, list[Replayed]]:
+    """The first replays of each."""
+    episodes, replayed = {episode.id: episode for episode in night.episodes}, partial(_replayed, preset, night)
+    kinds = {e: (WORD_REPLAYS if len(e.features) < SENTENCE_FRAMES else SENTENCE_REPLAYS)[:most] for e in examples}
+    orders = [
+        (episodes[e.id], {f"{n}-{r.least_db}": partial(replayed, e, n, r) for n, r in enumerate(kind, 1)})
+        for e, kind in kinds.items()
+    ]
+    made = _cached(preset, night, "replaying in other voices and rooms", orders)
+    return {
+        example: [Replayed(features, r.speed, r.guise) for features, r in zip(takes, kind, strict=True)]
+        for (example, kind), takes in zip(kinds.items(), made, strict=True)
+    }
 
 
 def rehearse(preset: Preset, night: Night) -> Iterator[tuple[Episode, Floats]]:
     """Each episode that is long enough to have a frame, with its features."""
-    for done, episode in enumerate(night.episodes):
-        night.progress("replaying episodes", done, len(night.episodes))
-        if clean := next(_takes(preset, night, episode), None):
-            yield episode, clean.features
+    orders = [(episode, {"0-0": night.ears.encode}) for episode in night.episodes]
+    for episode, (features,) in zip(night.episodes, _cached(preset, night, "replaying episodes", orders), strict=True):
+        if len(features):
+            yield episode, features

@@ -24,5 +24,5 @@ def _pairs(sounds: int) -> Clustering:
     return Clustering((sounds + TIMBRE) // 2, 2, 64, "euclidean", 0.4, 0.3, 0.7, 2500)
 
 
-DEFAULT = Preset("default", 384, 3, _encoder, _pairs(192), "tied:TiedLearner")
-NEWBORN = Preset("newborn", 384, 4, _mfcc, _pairs(96), "tied:TiedLearner", whitening=0.25, gentler_db=12)
+DEFAULT = Preset("default", 384, 4, _encoder, _pairs(192), "tied:TiedLearner")
+NEWBORN = Preset("newborn", 384, 5, _mfcc, _pairs(96), "tied:TiedLearner", whitening=0.25, gentler_db=12)
