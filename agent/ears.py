@@ -64,7 +64,8 @@ class Analysis(ABC):
         left = self._opened + self.opening - len(self._levels)
         if left > 0 and self.pause:
             return self._opening_step(max(0, min(here, left)))
-        if here < (count := max(self.block, left)):
+        count = max(self.block - len(self._levels) % self.block, left)  # ends where capture expects a step to
+        if here < count:
             return None
         levels = self._levels_of(count)
         if self.pause and levels.max() > self._levels[-self.opening :].max() + JUMP_DB:

@@ -1,8 +1,8 @@
-"""How long the commands and the client take, on a brain of 40 words, and what a two-hour file costs.
+"""How long the commands and the client take on a small and a large brain, and what a two-hour file costs.
 
     python benchmarks/commands.py SPEECH [--preset NAME]
 
-SPEECH is a folder with tasks/own-voice-3/s1.teach.csv and audio/talk.
+The small brain has the 120 words of own-voice-3, and the large one grid's 500 sentences.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from acorns.protocols.audio import read_audio, write_audio
 from acorns.protocols.speech import RATE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
-from harness import ACORNS, Agent, acorns, clip, pause, wav
+from harness import ACORNS, Agent, Background, acorns, clip, pause, until, wav
 
 PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
 PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000)"
@@ -36,28 +37,58 @@ def timed(name, work, runs=5, audio=None):
     print(json.dumps(result | ({"times_real_time": round(audio / np.median(walls))} if audio else {})), flush=True)
 
 
+def command(*words, runs=5, audio=None):
+    name = " ".join(word.name if isinstance(word, Path) else word for word in words)
+    timed(name, partial(acorns, *words), runs, audio)
+
+
+def live(folder, talk):
+    """With an agent running. Leaves a recording of the talk."""
+    starts = []
+    timed("run, until every node is ready", lambda: starts.append(Agent(folder / "brain")), 1)
+    with starts[0] as agent:
+        command("status")
+        timed("a request of the client", lambda: agent.client.attend(None), 21)
+        with agent.client.listen("checkpoint") as parts, Background([*ACORNS, "record", folder / "run.mcap"]) as record:
+            until(lambda: agent.play(pause(0.2)) or getattr(parts.get(0.1), "last", False))
+            agent.play(talk)
+            record.stop()
+        command("record", folder / "last.mcap", "--last", runs=1)
+        timed("a live lesson, its audio fed flat out", lambda: agent.teach("banana", "banana-0"), 1)
+        timed("the client's sleep after it", agent.client.sleep, 1)
+
+
+def on_a_brain(folder, lesson, preset, talk):
+    os.environ["ACORNS_BRAIN"] = str(folder / "brain")
+    word, minutes = wav(folder / "word.wav", clip("banana-0")), wav(folder / "talk.wav", talk)
+    seconds, recording = len(talk) / RATE, folder / "run.mcap"
+    command("teach", "--from", lesson, "--preset", preset, runs=1)
+    for words in ["words"], ["settings"], ["recognize", word]:
+        command(*words)
+    command("recognize", minutes, runs=1, audio=seconds)
+    command("evaluate", lesson.with_name(lesson.name.replace("teach", "test")), runs=1)
+    command("export", folder / "exported", runs=1)
+    live(folder, talk)
+    for source in minutes, recording:
+        command("replay", source, "--speed", "max", runs=1, audio=seconds)
+    for words in ["summary", recording], ["convert", recording, folder / "run.wav"], ["forget", "banana"], ["sleep"]:
+        command(*words, runs=1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("--preset", default="default")
     arguments = parser.parse_args()
-    talk = np.concatenate([read_audio(path, 3600) for path in sorted((arguments.speech / "audio" / "talk").iterdir())])
+    talk = read_audio(arguments.speech / "audio/talk/01.opus", 3600)[: 300 * RATE]
+    importing = [sys.executable, "-P", "-c", "import acorns.protocols.client"]
+    timed("start Python and import the client", lambda: subprocess.run(importing, check=True))
+    command("--help")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        os.environ["ACORNS_BRAIN"] = str(folder / "brain")
-        acorns("teach", "--from", arguments.speech / "tasks/own-voice-3/s1.teach.csv", "--preset", arguments.preset)
-        word, minutes = wav(folder / "word.wav", clip("banana-0")), wav(folder / "talk.wav", talk[: 300 * RATE])
-        importing = [sys.executable, "-P", "-c", "import acorns.protocols.client"]
-        timed("start Python and import the client", lambda: subprocess.run(importing, check=True))
-        timed("--help", lambda: acorns("--help"))
-        timed("words", lambda: acorns("words"))
-        timed("recognize, one word", lambda: acorns("recognize", word))
-        timed("replay --speed max, five minutes of talk", lambda: acorns("replay", minutes, "--speed", "max"), 1, 300)
-        starts = []
-        timed("run, until every node is ready", lambda: starts.append(Agent(folder / "brain")), 1)
-        with starts[0] as agent:
-            timed("status", lambda: acorns("status"))
-            timed("a request of the client", lambda: agent.client.attend(None), 21)
+        for size, lesson in ("large", "grid/a.teach.csv"), ("small", "own-voice-3/s1.teach.csv"):
+            print(json.dumps({"brain": size}))
+            (folder := Path(name, size)).mkdir()
+            on_a_brain(folder, arguments.speech / "tasks" / lesson, arguments.preset, talk)
         for hours in (1 / 60, 2):  # mostly quiet, to keep it short
             minute = np.concatenate([talk[: 3 * RATE], pause(57)])
             write_audio(folder / "long.wav", (minute for _ in range(round(60 * hours))), codec="pcm_s16le")

@@ -1,6 +1,6 @@
 """When capture sends what it has recorded. Waking a process costs more than the audio does, so it is done seldom."""
 
-from collections import deque
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +10,13 @@ from acorns.protocols.speech import RATE, Utterance
 
 PERIOD = 768  # samples: the sound device's buffer
 STEP = 4 * PERIOD  # from one step of the frontend to the next, counted from the utterance's start
-OPENING = range(5 * STEP // 2, 5 * STEP + 1, STEP // 2)  # where its first steps may end
+OPENING = 5 * STEP  # until then, only a pause makes it take a step
 JUMP, BEFORE_JUMP = 30, slice(-24, -4)  # a power this many times that of these periods starts the opening again
 MARGIN = 416  # the samples that it needs beyond a step
 QUIET_BLOCK = 2 * STEP
 FLOOR_PERIODS = 32  # the noise level is that of the quietest of these
-ENDING = int(0.38 * RATE)  # of quiet, after which the utterance may close at any moment
+LULL = 2 * PERIOD  # of quiet, after which a pause in the opening may be complete at any moment
+ENDING = int(0.38 * RATE)  # and after which the utterance may close
 
 
 class Batcher:
@@ -26,38 +27,41 @@ class Batcher:
         self._held: list[Audio] = []
         self._sample = 0  # just past the last one pushed
         self._utterance: int | None = None
-        self._powers: deque[float] = deque(maxlen=FLOOR_PERIODS)
+        self._powers: list[float] = []
         self._peak = 0.0
         self._quiet = 0  # samples
-        self._reopened_until = 0
+        self._opening_until = 0
         self._stirred = False  # the last samples may open an utterance
 
     def follow(self, utterance: Utterance) -> None:
         self._utterance, self._peak = utterance.id if utterance.state == "started" else None, 0.0
+        self._opening_until = max(self._opening_until, utterance.id + OPENING)
 
-    def _to_step(self, sample: int, utterance: int) -> int:
-        """The samples from this one until the frontend can take its next step."""
-        place = sample - utterance - MARGIN
-        step = STEP // 2 if sample < self._reopened_until else STEP
-        return next((end for end in OPENING if end > place), (place // step + 1) * step) - place
+    def _to_work(self, sample: int, utterance: int) -> int:
+        """The fewest samples still to come before the frontend has work, if it has been sent those up to `sample`."""
+        step = max(OPENING, (sample - utterance - MARGIN) // STEP * STEP + STEP)
+        pause = LULL if self._sample < self._opening_until else ENDING
+        return min(utterance + step + MARGIN - self._sample, pause - self._quiet)
 
     def wanted(self) -> int:
-        """How many samples to record before the next `push`."""
+        """How many periods to record before the next `push`."""
         most = STEP // 2 if self.watched or (self._stirred and self._utterance is None) else STEP
-        if self._utterance is None:
-            return most
-        return min(most, self._to_step(self._sample, self._utterance), max(PERIOD, ENDING - self._quiet))
+        if self._utterance is not None:
+            most = min(most, self._to_work(self._sample, self._utterance))
+        return max(1, math.ceil(most / PERIOD))
 
     def _measure(self, audio: Audio) -> None:
-        self._stirred = False
-        for start in range(0, len(audio.samples), PERIOD):
-            period = audio.samples[start : start + PERIOD]
-            power = float(period @ period) / len(period)
-            if power > JUMP * max([*self._powers][BEFORE_JUMP], default=power):
-                self._reopened_until = self._sample + OPENING[-1]
-            self._powers.append(power)
-            floor, self._peak = min(self._powers), max(power, self._peak)
-            self._quiet = self._quiet + len(period) if power <= max(8 * floor, self._peak / 300) else 0
+        count, powers = max(1, len(audio.samples) // PERIOD), self._powers
+        periods = audio.samples[len(audio.samples) % count :].reshape(count, -1)
+        length, self._stirred = periods.shape[1], False
+        for energy in np.vecdot(periods, periods).tolist():
+            power = energy / length
+            if power > JUMP * max(powers[BEFORE_JUMP], default=power):
+                self._opening_until = self._sample + OPENING
+            powers.append(power)
+            del powers[:-FLOOR_PERIODS]
+            floor, self._peak = min(powers), max(power, self._peak)
+            self._quiet = self._quiet + length if power <= max(8 * floor, self._peak / 300) else 0
             self._stirred |= power > 3 * floor
 
     def push(self, audio: Audio) -> list[Audio]:
@@ -67,14 +71,10 @@ class Batcher:
         self._held.append(audio)
         self._sample = audio.sample + len(audio.samples)
         self._measure(audio)
-        held = self._sample - self._held[0].sample
-        if self._utterance is None:
-            due = first or self._stirred or held >= QUIET_BLOCK
-        else:
-            due = self._quiet >= ENDING or held >= min(
-                QUIET_BLOCK, self._to_step(self._held[0].sample, self._utterance)
-            )
-        return before_gap + self.flush() if due or (self.watched and held >= STEP // 2) else before_gap
+        sent = self._held[0].sample
+        due = (first or self._stirred) if self._utterance is None else self._to_work(sent, self._utterance) <= 0
+        longest = STEP // 2 if self.watched else QUIET_BLOCK
+        return before_gap + self.flush() if due or self._sample - sent >= longest else before_gap
 
     def flush(self) -> list[Audio]:
         held, self._held = self._held, []

@@ -106,7 +106,7 @@ class MicrophoneNode(Node):
         try:
             with portaudio.portaudio() as system:
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
-                self.health.detail |= {"device": device.name, "rate": str(device.rate)}
+                self.health.detail |= {"device": device.name, "rate": str(portaudio.recording_rate(system, device))}
                 anchor = Anchor(self.health.sample + (RATE if self._worked else 0))
                 self._batcher = batcher = Batcher()
                 for samples in portaudio.record(system, device, self.options.channel, batcher.wanted):

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Floats
 
 MOST_REAL_CHANNELS = 16  # a sound server claims 32 or more, and mixes them down itself
+ALSA_PLUG_CHANNELS = 128  # what PortAudio gives for ALSA's converter
 INSTALL = {
     "linux": "sudo apt install portaudio19-dev python3-dev gcc && ",
     "darwin": "brew install portaudio && ",
@@ -121,35 +122,38 @@ def channel_count(device: Device, channel: int | None) -> int:
     return 1 if channel is None else max(channel, 2)
 
 
-def record(
-    system: Any, device: Device, channel: int | None, wanted: Callable[[], int] = lambda: PERIOD
-) -> Iterator[Floats]:
-    """Blocks of mono audio at the agent's rate, each as long as `wanted` says. A device that stalls makes this hang."""
-    channels = channel_count(device, channel)
-    resampler = soxr.ResampleStream(device.rate, RATE, 1) if device.rate != RATE else None
+def recording_rate(system: Any, device: Device) -> int:
+    """A sound server resamples well, and sooner than we can. ALSA's own converter may alias, so it is not asked to."""
+    if MOST_REAL_CHANNELS < device.inputs < ALSA_PLUG_CHANNELS:
+        with suppress(ValueError):  # a large mixing desk, perhaps
+            system.is_format_supported(RATE, device.index, 1, require_pyaudio().paFloat32)
+            return RATE
+    return device.rate
+
+
+def record(system: Any, device: Device, channel: int | None, wanted: Callable[[], int] = lambda: 1) -> Iterator[Floats]:
+    """Blocks of mono audio at the agent's rate, of about `wanted` periods. A device that stalls makes this hang."""
+    channels, rate = channel_count(device, channel), recording_rate(system, device)
+    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+    period = PERIOD * rate // RATE
     try:
         stream = system.open(
-            device.rate,
+            rate,
             channels,
             require_pyaudio().paFloat32,
             input=True,
             input_device_index=device.index,
-            frames_per_buffer=PERIOD * device.rate // RATE,
+            frames_per_buffer=period,
         )
-        held = np.zeros(0, np.float32)
         while True:
-            count = wanted()
-            while (missing := count - len(held)) > 0:
-                data = stream.read(max(missing, PERIOD // 4) * device.rate // RATE, exception_on_overflow=False)
-                mono = np.frombuffer(data, np.float32)
-                if channels > 1:
-                    block = mono.reshape(-1, channels)
-                    mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
-                if not np.abs(mono).max() <= 1:
-                    mono = np.nan_to_num(mono).clip(-1, 1)
-                held = np.concatenate([held, resampler.resample_chunk(mono) if resampler else mono])
-            yield held[:count]
-            held = held[count:]
+            mono = np.frombuffer(stream.read(wanted() * period, exception_on_overflow=False), np.float32)
+            if channels > 1:
+                block = mono.reshape(-1, channels)
+                mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
+            if not np.abs(mono).max() <= 1:
+                mono = np.nan_to_num(mono).clip(-1, 1)
+            if len(mono := resampler.resample_chunk(mono) if resampler else mono):
+                yield mono
     except OSError as error:
         raise AcornsError(f"cannot record from {device.name!r}: {error.strerror or error}") from None
 

@@ -18,7 +18,7 @@ def arrivals(audio, name, batcher=None):
     """The sample by which each message of the frontend is out, and how many blocks it was sent."""
     frontend, sample, times, blocks = Frontend(PRESETS[name].ears()), 0, [], 0
     while sample < len(audio):
-        read = Audio(sample, 0.0, audio[sample : sample + (batcher.wanted() if batcher else 160)])
+        read = Audio(sample, 0.0, audio[sample : sample + (batcher.wanted() * PERIOD if batcher else 160)])
         sample += len(read.samples)
         for block in batcher.push(read) if batcher else [read]:
             blocks += 1
@@ -47,6 +47,16 @@ def test_a_word_that_follows_a_noise_is_not_held_back(seconds):
     assert eager[0][0] < 2.2 * RATE and batched[loudest][0] - eager[loudest][0] <= PERIOD
 
 
+@pytest.mark.parametrize("frames", [12, 16, 20, 24])
+def test_talk_that_follows_a_noise_is_sent_at_each_step(frames):
+    audio = np.concatenate([pause(2), np.zeros(frames * 384), np.ones(3 * RATE), pause(1)]).astype(np.float32)
+    audio[2 * RATE : -RATE] = (0.1 * audio[2 * RATE : -RATE] + 4e-3) * pause(4)[: len(audio) - 3 * RATE] / 5e-4
+    audio[2 * RATE : -RATE] *= 1 + 0.8 * np.sin(np.arange(len(audio) - 3 * RATE) / 400)  # steady, it would be noise
+    batched, eager = (arrivals(audio, "newborn", batcher)[0] for batcher in (Batcher(), None))
+    delays = [late - early for (late, _), (early, _) in zip(batched, eager, strict=True) if 4 < early / RATE < 5]
+    assert len(delays) >= 5 and max(delays) <= PERIOD
+
+
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(st.sampled_from([0, 0, 0, 5000]), st.floats(0, 0.5), st.sampled_from("--seeW")), max_size=60))
 def test_every_sample_is_sent_once_in_its_place(reads):
@@ -55,7 +65,7 @@ def test_every_sample_is_sent_once_in_its_place(reads):
         if event in "se":
             batcher.follow(Utterance(max(0, sample - 3000), "started" if event == "s" else "ended", sample))
         batcher.watched = event == "W"
-        read.append(Audio(sample + lost, 0.0, np.full(batcher.wanted(), level, np.float32)))
+        read.append(Audio(sample + lost, 0.0, np.full(batcher.wanted() * PERIOD, level, np.float32)))
         sample += lost + len(read[-1].samples)
         sent += batcher.push(read[-1])
     sent += batcher.flush()

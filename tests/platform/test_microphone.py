@@ -66,6 +66,15 @@ def test_devices(pulse, tmp_path):
     assert result["level_db"] > result["noise_db"] + 20
 
 
+def test_a_sound_server_resamples_but_alsa_does_not(pulse, brain):
+    with Path(pulse.env["HOME"], ".asoundrc").open("a") as settings:
+        settings.write("pcm.plugged { type plug; slave { pcm vmic; channels 1; rate 48000 } }\n")
+    for device, by_server in ("vmic", True), ("plugged", False):
+        with Agent(brain, "--device", device, env=pulse.env) as agent:
+            assert (agent.client.status()["capture"].detail["rate"] == "16000") == by_server
+            assert hear(agent, pulse, "window-3") == ["window"]
+
+
 def test_a_microphone_that_is_silent_stalls_vanishes_or_is_swapped(pulse, brain):
     with Agent(brain, "--device", "vmic", env=pulse.env) as agent:
         until(lambda: "all zeros" in problem(agent, "frontend"))

@@ -29,6 +29,12 @@ def room(*words, level=1e-3):
     return (audio + hiss(len(audio) / RATE + 1, level)[: len(audio)]).astype(np.float32)
 
 
+def loud_part(name):
+    word = clip(name)
+    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
+    return word[loud[0] : loud[-1]]
+
+
 def ended(audio):
     return [event for event in Endpointer().push(audio, last=True) if event.state == "ended"]
 
@@ -123,20 +129,16 @@ def test_features_do_not_depend_on_the_level(name):
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
 def test_a_word_said_alone_is_analysed_in_one_step_and_unbroken_talk_in_short_ones(name):
-    word = clip("kitchen-0")
     alone = [len(m.values) for m in Frontend(ears(name)).push(room("kitchen-0"), last=True) if isinstance(m, Features)]
     assert alone[0] >= 16 and max(alone[1:]) <= 8
-    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
-    steps = ears(name).open().push(np.tile(word[loud[0] : loud[-1]], 8))
+    steps = ears(name).open().push(np.tile(loud_part("kitchen-0"), 8))
     assert len(steps[0]) <= 40 and {len(step) for step in steps[1:]} == {8}
 
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
 @pytest.mark.parametrize("seconds", [0.6, 0.8, 1.1, 2.5])
 def test_a_word_that_follows_a_faint_noise_is_still_analysed_in_one_step(name, seconds):
-    word = clip("kitchen-0")
-    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
-    audio = np.concatenate([np.zeros(int(seconds * RATE), np.float32), word[loud[0] : loud[-1]], np.zeros(RATE)])
+    audio = np.concatenate([np.zeros(int(seconds * RATE), np.float32), loud_part("kitchen-0"), np.zeros(RATE)])
     audio = (audio + hiss(5, 2e-3)[: len(audio)]).astype(np.float32)
     analysis, whole = ears(name).open(), ears(name).encode(audio)
     steps = [step for chunk in np.array_split(audio, 37) for step in analysis.push(chunk)]
@@ -146,12 +148,27 @@ def test_a_word_that_follows_a_faint_noise_is_still_analysed_in_one_step(name, s
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
 def test_a_second_word_in_an_utterance_that_noise_held_open_is_analysed_in_one_step_too(name):
-    word = clip("kitchen-0")
-    loud = np.flatnonzero(np.abs(word) > 0.1 * np.abs(word).max())
-    audio = np.tile(np.pad(word[loud[0] : loud[-1]], (RATE // 5, 2 * RATE)), 2)
+    audio = np.tile(np.pad(loud_part("kitchen-0"), (RATE // 5, 2 * RATE)), 2)
     steps = ears(name).open().push(audio + hiss(9, 2e-3)[: len(audio)])
     peaks = np.array([step[:, 0].max() for step in steps])
     assert (peaks > peaks.max() - 10).sum() == 2
+
+
+@pytest.mark.parametrize("frames", range(14, 19))
+def test_a_pause_is_noticed_at_its_seventh_frame(frames):
+    analysis = ears("newborn").open()
+    audio = hiss(2, 1e-4)
+    audio[: frames * analysis.hop - 100] *= 1000
+    needed = (frames + 6.5) * analysis.hop + 352  # half a window beyond the middle of that frame
+    assert not analysis.push(audio[: int(needed) - 1])
+    assert analysis.push(audio[int(needed) - 1 :][:1])
+
+
+@pytest.mark.parametrize("name", ["default", "newborn"])
+@pytest.mark.parametrize("seconds", [0, 0.03, 2.5])
+def test_joining_the_steps_changes_only_the_rounding(name, seconds):
+    audio = room("banana-0", "window-1")[RATE:][: int(seconds * RATE)]
+    np.testing.assert_allclose(ears(name).encode(audio, joined=True), ears(name).encode(audio), atol=1e-3)
 
 
 def test_a_gap_breaks_the_utterance_and_keeps_the_noise_level():
