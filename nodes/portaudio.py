@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -134,7 +135,7 @@ def recording_rate(system: Any, device: Device) -> int:
 def record(system: Any, device: Device, channel: int | None, wanted: Callable[[], int] = lambda: 1) -> Iterator[Floats]:
     """Blocks of mono audio at the agent's rate, of about `wanted` periods. A device that stalls makes this hang."""
     channels, rate = channel_count(device, channel), recording_rate(system, device)
-    resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+    resampler = cache(lambda: soxr.ResampleStream(rate, RATE, 1))  # on first use: it complains at exit if stuck here
     period = PERIOD * rate // RATE
     try:
         stream = system.open(
@@ -152,7 +153,7 @@ def record(system: Any, device: Device, channel: int | None, wanted: Callable[[]
                 mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
             if not np.abs(mono).max() <= 1:
                 mono = np.nan_to_num(mono).clip(-1, 1)
-            if len(mono := resampler.resample_chunk(mono) if resampler else mono):
+            if len(mono := mono if rate == RATE else resampler().resample_chunk(mono)):
                 yield mono
     except OSError as error:
         raise AcornsError(f"cannot record from {device.name!r}: {error.strerror or error}") from None

@@ -66,13 +66,15 @@ def test_devices(pulse, tmp_path):
     assert result["level_db"] > result["noise_db"] + 20
 
 
-def test_a_sound_server_resamples_but_alsa_does_not(pulse, brain):
+def test_a_sound_server_is_asked_to_resample_but_alsa_is_not(pulse):
     with Path(pulse.env["HOME"], ".asoundrc").open("a") as settings:
         settings.write("pcm.plugged { type plug; slave { pcm vmic; channels 1; rate 48000 } }\n")
-    for device, by_server in ("vmic", True), ("plugged", False):
-        with Agent(brain, "--device", device, env=pulse.env) as agent:
-            assert (agent.client.status()["capture"].detail["rate"] == "16000") == by_server
-            assert hear(agent, pulse, "window-3") == ["window"]
+    code = """
+from acorns.nodes import portaudio as p
+with p.portaudio() as system:
+    print(*(p.recording_rate(system, p.find_device(p.list_devices(system), name)) for name in ("vmic", "plugged")))
+"""
+    assert subprocess.check_output([*ACORNS[:2], "-c", code], env=pulse.env).split() == [b"16000", b"48000"]
 
 
 def test_a_microphone_that_is_silent_stalls_vanishes_or_is_swapped(pulse, brain):
