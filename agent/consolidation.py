@@ -76,7 +76,8 @@ class _Sleep:
             sense.spans = sense.spans | cut_out
             useful += cut_out
         corpus = Corpus(useful, self.background, replays, metric)
-        return Lexicon(self.preset, [*kept, *refine(corpus, senses, kept, progress=self.night.progress)], metric)
+        concepts = refine(corpus, senses, kept, thorough=True, progress=self.night.progress)
+        return Lexicon(self.preset, [*kept, *concepts], metric)
 
     def guessed(self, example: Example, heard: Heard, theta: float) -> Example:
         """The episode with the words heard in place of its tags, if the confidence is above `theta`."""

@@ -83,7 +83,11 @@ class Corpus:
     def lagged(self, places: Sequence[tuple[int, int]], lags: NDArray[np.int64]) -> Floats:
         """Place, lag, value: the smoothed frames, which are too many to keep."""
         rows = BEFORE + np.array([self.takes[take].offset + frame for take, frame in places])[:, None] + lags
-        return np.asarray((self._frames[rows] + self._frames[rows - 1] + self._frames[rows + 1]) / 3)
+        total: Floats = self._frames[rows]
+        total += self._frames[rows - 1]
+        total += self._frames[rows + 1]
+        total /= 3
+        return total
 
     def lined_up(self, sense: Sense, most: int) -> tuple[Floats, list[tuple[int, NDArray[np.int64]]]]:
         """A word's template; and for a sample of its sayings, the take and its frame for each of the template's."""

@@ -27,6 +27,7 @@ from acorns.protocols.speech import Floats, slot_of
 
 ROUNDS = 4  # of finding each word's closest impostors and refitting
 IMPOSTORS = 250  # found a round, and one more for each saying
+THOROUGH_IMPOSTORS = 1000  # for a word from sentences, whose parts many others share, when there is time
 RIVALS = 1200  # sayings of the other values of a word's slot that join its impostors
 VOICES = 24  # sayings of a word whose timbre is kept
 SAYINGS = 600  # of a word that are used, at most
@@ -86,12 +87,13 @@ class _Fit:
             )
 
     def _solve(self, inputs: Floats, scale: Floats, freedom: float) -> tuple[Floats, float]:
-        slope, bias = logistic((inputs * scale).reshape(len(inputs), -1), len(self._sayings), freedom)
+        inputs *= scale  # in place, as they are large, and each thread has its own
+        slope, bias = logistic(inputs.reshape(len(inputs), -1), len(self._sayings), freedom)
         return slope.reshape(len(scale), -1) * scale, bias
 
-    def fit_matrix(self, activation: Floats, lacking: NDArray[np.bool_]) -> None:
+    def fit_matrix(self, activation: Floats, lacking: NDArray[np.bool_], thorough: bool) -> None:
         """Against the impostors that it has, and those at the peaks of its activation so far."""
-        count = IMPOSTORS + len(self._sayings)
+        count = (THOROUGH_IMPOSTORS if thorough and self.concept.inside else IMPOSTORS) + len(self._sayings)
         self._impostors.update(dict.fromkeys(self._corpus.peaks(activation, lacking, count)))
         used = self._lag_weights[:, 0] > 0
         inputs = self._corpus.lagged([*self._sayings, *self._impostors], LAGS[used])
@@ -100,13 +102,14 @@ class _Fit:
         self.concept = replace(self.concept, matrix=matrix, matrix_bias=bias)
 
     def fit_check(self) -> None:
-        inputs = []
-        for take, at in (*self._sayings, *self._impostors):
+        places = *self._sayings, *self._impostors
+        inputs = np.empty((len(places), *self.concept.check.shape), np.float32)
+        for row, (take, at) in zip(inputs, places, strict=True):
             frames = self._corpus.takes[take].frames
             path = align(self.concept.template, frames, at - SLACK, at + SLACK)[1]
-            inputs.append(pooled(frames, path, len(self._part_weights) - 2))
+            row[:] = pooled(frames, path, len(row) - 2)
         freedom = INSIDE_CHECK_FREEDOM if self.concept.inside else CHECK_FREEDOM
-        check, bias = self._solve(np.stack(inputs), self._part_weights, freedom)
+        check, bias = self._solve(inputs, self._part_weights, freedom)
         self.concept = replace(self.concept, check=check, check_bias=bias)
 
 
@@ -116,6 +119,7 @@ def refine(
     others: Sequence[Concept] = (),
     rounds: int = ROUNDS,
     checks: bool = True,
+    thorough: bool = False,
     progress: Progress | None = None,
 ) -> list[Concept]:
     """A concept for each sense. Each is fitted on its own, so the `others` stay as they are."""
@@ -130,7 +134,7 @@ def refine(
             if progress:
                 progress("refining", first * rounds + done * len(batch), len(fits) * rounds)
             rows = zip(batch, corpus.activations([fit.concept for fit in batch]), lacking, strict=True)
-            list(in_parallel(partial(fit.fit_matrix, row, allowed) for fit, row, allowed in rows))
+            list(in_parallel(partial(fit.fit_matrix, row, allowed, thorough) for fit, row, allowed in rows))
         if checks:
             list(in_parallel(fit.fit_check for fit in batch))
     return [fit.concept for fit in fits]

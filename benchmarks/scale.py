@@ -4,6 +4,7 @@
 
 PYTHON is an interpreter that has local-wake, as SPEECH/peers.py describes. The live agent needs PulseAudio.
 The 500 "words" are the 40 of own-voice-3 and 460 stretches of talk, each with one example.
+A pair of seconds is processor time, and time on the clock.
 """
 
 import resource
@@ -34,27 +35,36 @@ def cpu_of(*command):
 
 
 def side_by_side(folder, talk):
-    """The difference between two minutes and one second of talk leaves start-up out."""
+    """A shared host's speed drifts, so the engines take turns, three times over."""
     files = folder / "long.wav", folder / "short.wav"
     write_audio(files[0], [talk[: 121 * RATE]])
     write_audio(files[1], [talk[:RATE]])
     engines = {"default": (ACORNS, []), "newborn": (ACORNS, ["--preset", "newborn"])}
     if sys.argv[2:]:
         engines["local-wake"] = [sys.argv[2], SPEECH / "peers.py", "local-wake"], []
+    lesson = "teach", "--from", SPEECH / "tasks/own-voice-3/s1.teach.csv"
     for name, (engine, options) in engines.items():
-        brain = "--brain", folder / name
-        teaching = cpu_of(*engine, "teach", "--from", SPEECH / "tasks/own-voice-3/s1.teach.csv", *brain, *options)
-        _, long, short = (cpu_of(*engine, "recognize", file, *brain, "--json") for file in (files[1], *files))
-        report(name, teach_cpu_s=round(teaching, 1), share_of_a_core=round((long - short) / 120, 4))
+        report(name, teach_cpu_s=round(cpu_of(*engine, *lesson, "--brain", folder / name, *options), 1))
+
+    def listening(name):
+        """The difference between two minutes and one second of talk leaves start-up out."""
+        command = *engines[name][0], "recognize", "--brain", folder / name, "--json"
+        _, long, short = (cpu_of(*command, file) for file in (files[1], *files))
+        return round((long - short) / 120, 4)
+
     with ExitStack() as stack:
         stack.callback((pulse := Pulse(folder)).stop)
-        agent = stack.enter_context(Agent(folder / "default", "--device", "vmic", env=pulse.env))
-        report("default, live, all processes", share_of_a_core=cost(agent, pulse, talk[: 60 * RATE])["cores"])
+        for turn in range(3):
+            shares = {name: listening(name) for name in engines}
+            with Agent(folder / "default", "--device", "vmic", env=pulse.env) as agent:
+                live = cost(agent, pulse, talk[40 * turn * RATE :][: 40 * RATE])["cores"]
+            report("share of a core in talk", **shares, live=live)
 
 
 def timed(work):
-    began = time.process_time()
-    return work(), time.process_time() - began
+    """Its result, and the seconds that it took of the processor and of the clock."""
+    began = np.array([time.process_time(), time.monotonic()])
+    return work(), [time.process_time(), time.monotonic()] - began
 
 
 def vocabulary(folder, talk):
@@ -65,10 +75,10 @@ def vocabulary(folder, talk):
     small = teach(lesson)
     large, whole = timed(lambda: teach(lesson + more[:-1]))
     _, patch = timed(lambda: teach(lesson + more, large))
-    seconds = np.split(talk[: 120 * RATE], 120)  # as a file is read
-    costs = np.median([[timed(partial(recognize, m, ears(), seconds))[1] for m in (small, large)] for _ in range(5)], 0)
-    figures = {"listening_against_40": round(costs[1] / costs[0], 2), "first_sleep_cpu_s": round(whole)}
-    report(f"{len(large.tags)} words", **figures, sleep_after_one_more_cpu_s=round(patch, 1))
+    models, seconds = (small, large), np.split(talk[: 120 * RATE], 120)  # as a file is read
+    costs = np.median([[timed(partial(recognize, m, ears(), seconds))[1][0] for m in models] for _ in range(5)], 0)
+    figures = {"listening_against_40": round(costs[1] / costs[0], 2), "first_sleep_s": whole.round().tolist()}
+    report(f"{len(large.tags)} words", **figures, sleep_after_one_more_s=patch.round(1).tolist())
 
 
 def episodes(folder, talk):
@@ -77,7 +87,7 @@ def episodes(folder, talk):
         for rows in lesson[:few], lesson[: 10 * few]:
             Features.made.clear()
             costs.append(timed(partial(teach, rows))[1])
-        report(f"teaching {few} of {name}, and ten times as many", cpu_s=np.round(costs, 1).tolist())
+        report(f"teaching {few} of {name}, and ten times as many", seconds=np.round(costs, 1).tolist())
 
 
 if __name__ == "__main__":
