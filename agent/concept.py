@@ -98,7 +98,8 @@ def activations(smooth: Floats, matrices: Floats, biases: Floats) -> Floats:
     count = len(smooth) - BEFORE - AFTER
     total = np.tile(biases, (count, 1))
     for lag, matrix in zip(LAGS, matrices, strict=True):
-        total += smooth[BEFORE + lag :][:count] @ matrix
+        if matrix.any():
+            total += smooth[BEFORE + lag :][:count] @ matrix
     return total
 
 
