@@ -14,7 +14,7 @@ CHECKS = 5  # a block, whatever the size of the vocabulary
 LAST_CHECKS = 16  # more at the utterance's end, for the most active concepts that had none
 FAINTEST = -6.5  # activations below this are not worth a check
 HOPELESS, UNLIKE = -4.0, 0.3  # under these log odds or this similarity, a strange sound is no strange voice
-FAIR, DOUBT = 0.47, 5  # and below this similarity, it needs that much higher log odds for each unit less
+FAIR, DOUBT = 0.47, 200  # and below this similarity, its log odds must be higher by that times the squared shortfall
 MISSING = 16  # frames: a match this much shorter than the template may be half of a phrase, and gets no credit
 SETTLE = 3  # frames without a better match before a word is final
 QUIET_BEFORE, QUIET_AFTER = 80, 14  # frames around a word said alone
@@ -28,7 +28,7 @@ def _plausible(match: Match) -> bool:
     return (
         match.similarity > UNLIKE
         and len(match.fit) - (match.end - match.start) < MISSING
-        and match.odds > HOPELESS + DOUBT * max(0.0, FAIR - float(match.fit.mean()))
+        and match.odds > HOPELESS + DOUBT * max(0.0, FAIR - float(match.fit.mean())) ** 2
     )
 
 
