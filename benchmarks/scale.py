@@ -48,8 +48,8 @@ def side_by_side(folder, talk):
 
     def listening(name):
         """The difference between two minutes and one second of talk leaves start-up out."""
-        command = *engines[name][0], "recognize", "--brain", folder / name, "--json"
-        _, long, short = (cpu_of(*command, file) for file in (files[1], *files))
+        engine, options = engines[name][0], ("--brain", folder / name, "--json")
+        _, long, short = (cpu_of(*engine, "recognize", file, *options) for file in (files[1], *files))
         return round((long - short) / 120, 4)
 
     with ExitStack() as stack:
