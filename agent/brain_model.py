@@ -1,7 +1,7 @@
 """From a brain to a model: a generation with the later changes applied, or a new generation by sleeping."""
 
 from acorns.agent.brain import Brain, Change
-from acorns.agent.brain_derived import DAMAGE, FeatureFiles, Generations, current_lesson
+from acorns.agent.brain.derived import DAMAGE, FeatureFiles, Generations, current_lesson
 from acorns.agent.episode import Belief, FeatureCache, Progress, SleepReport
 from acorns.agent.model import Model, codebook_of
 from acorns.protocols.messages import Doubt, Slept
@@ -89,7 +89,7 @@ def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
 
 
 def _refit(brain: Brain, cache: FeatureCache, progress: Progress | None) -> tuple[Model, SleepReport, Lesson]:
-    from acorns.agent.sleep import sleep
+    from acorns.agent.learning.sleep import sleep
 
     with brain.reading():
         lesson, entries, settings = current_lesson(brain), brain.entries(), brain.settings

@@ -8,13 +8,13 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from acorns.agent.endpoints import find_speech
 from acorns.agent.episode import Episode
-from acorns.agent.frontend import speech_features
+from acorns.agent.hearing.endpoints import find_speech
+from acorns.agent.hearing.frontend import speech_features
+from acorns.agent.learning.sleep import sleep
 from acorns.agent.model import Model
 from acorns.agent.pipeline import Pipeline, recognize
 from acorns.agent.presets import PRESETS
-from acorns.agent.sleep import sleep
 from acorns.protocols.messages import check_samples, require
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats, Word
 from acorns.protocols.tags import clean_meaning

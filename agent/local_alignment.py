@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.jit import kernel
+from acorns.agent.numeric.jit import kernel
 from acorns.protocols.speech import Floats
 
 SUBSTITUTION, GAP = 1.1, -1.1  # s(a, b), and s(a, Ø) = s(Ø, b)

@@ -5,8 +5,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.bands import BANDS, band_powers
-from acorns.agent.endpoints import HOP, WINDOW
+from acorns.agent.hearing.bands import BANDS, band_powers
+from acorns.agent.hearing.endpoints import HOP, WINDOW
 from acorns.agent.preset import Preset
 from acorns.agent.standard import DEFAULT
 from acorns.protocols.speech import Activations, Floats, Labels

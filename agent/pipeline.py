@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from acorns.agent.ears import Ears
-from acorns.agent.frontend import Frontend
+from acorns.agent.decoding.recognizer import Recognizer
+from acorns.agent.hearing.ears import Ears
+from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.model import Model
-from acorns.agent.recognizer import Recognizer
-from acorns.agent.slvq import Quantizer
+from acorns.agent.quantizer.slvq import Quantizer
 from acorns.protocols.speech import Activations, Codebook, Features, Floats, Heard, Labels, Utterance, Word
 
 Message: TypeAlias = Utterance | Features | Codebook | Labels | Activations | Word | Heard

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from acorns.agent.ears import Analysis, Ears, Projected
+from acorns.agent.hearing.ears import Analysis, Ears, Projected
+from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.recipe import Recipe
-from acorns.agent.timbre import TIMBRE
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
@@ -45,7 +45,7 @@ class Preset:
 
     @property
     def ears_key(self) -> str:
-        from acorns.agent.prior import load_prior
+        from acorns.agent.learning.prior import load_prior
 
         return f"{self.ears_name or self.name}-{self.version}" + (f"-{load_prior(self).key}" if self.has_prior else "")
 
@@ -58,7 +58,7 @@ class Preset:
         return round(seconds * RATE / self.frame_samples)
 
     def ears(self) -> Ears:
-        from acorns.agent.prior import load_prior
+        from acorns.agent.learning.prior import load_prior
 
         inner = self.analysis()
         if not self.has_prior:

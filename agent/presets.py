@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from acorns.agent.ears import Analysis
+from acorns.agent.hearing.ears import Analysis
 from acorns.agent.preset import Clustering, EncoderUnavailable, Preset
 from acorns.agent.recipe import Recipe, changed
 from acorns.agent.standard import DEFAULT, NEWBORN
@@ -27,12 +27,17 @@ class _Method:
 
 _METHODS = {
     "reports": _Method(
-        "counted:CountedLearner", 1, Recipe("static", normalise=False, quantizer="slvq"), (*_CODEBOOKS, "prune")
+        "baselines.counted:CountedLearner",
+        1,
+        Recipe("static", normalise=False, quantizer="slvq"),
+        (*_CODEBOOKS, "prune"),
     ),
-    "nmf": _Method("nmf:NmfLearner", 1, Recipe(), (*_CODEBOOKS, "incremental", "start", "acoustic_weight", "spare")),
-    "dpngram": _Method("dpngram:DpNgramLearner", 2, Recipe(), ("window", "exemplars")),
+    "nmf": _Method(
+        "baselines.nmf:NmfLearner", 1, Recipe(), (*_CODEBOOKS, "incremental", "start", "acoustic_weight", "spare")
+    ),
+    "dpngram": _Method("baselines.dpngram:DpNgramLearner", 2, Recipe(), ("window", "exemplars")),
     "hhmm": _Method(
-        "hhmm:HhmmLearner",
+        "baselines.hhmm:HhmmLearner",
         2,
         Recipe("bands32", quantizer="merging", labels=1024, prune=0.005),
         (*_CODEBOOKS, "units", "prune"),
@@ -42,8 +47,8 @@ SEEDED = tuple(_METHODS)  # the presets that take a seed
 
 
 def _analysis(recipe: Recipe, step: int, stacked: bool = False) -> Callable[[], Analysis]:
-    from acorns.agent.acoustics import Acoustics
-    from acorns.agent.mfcc import StaticMfcc
+    from acorns.agent.hearing.acoustics import Acoustics
+    from acorns.agent.hearing.mfcc import StaticMfcc
 
     return StaticMfcc if recipe.frontend == "static" else partial(Acoustics, recipe, step, stacked)
 

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
-from acorns.agent.ears import Analysis
+from acorns.agent.hearing.ears import Analysis
+from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.preset import Clustering, Preset
-from acorns.agent.timbre import TIMBRE
 
 
 def _encoder() -> Callable[[], Analysis]:
-    from acorns.agent import encoder
+    from acorns.agent.hearing import encoder
 
     return partial(encoder.EncoderAnalysis, encoder.load())
 
 
 def _mfcc() -> Callable[[], Analysis]:
-    from acorns.agent.mfcc import Mfcc
+    from acorns.agent.hearing.mfcc import Mfcc
 
     return Mfcc
 
@@ -24,5 +24,5 @@ def _pairs(sounds: int) -> Clustering:
     return Clustering((sounds + TIMBRE) // 2, 2, 64, "euclidean", 0.4, 0.3, 0.7, 2500)
 
 
-DEFAULT = Preset("default", 384, 4, _encoder, _pairs(192), "tied:TiedLearner")
-NEWBORN = Preset("newborn", 384, 5, _mfcc, _pairs(96), "tied:TiedLearner", whitening=0.25, gentler_db=12)
+DEFAULT = Preset("default", 384, 4, _encoder, _pairs(192), "learning.tied:TiedLearner")
+NEWBORN = Preset("newborn", 384, 5, _mfcc, _pairs(96), "learning.tied:TiedLearner", whitening=0.25, gentler_db=12)

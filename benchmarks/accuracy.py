@@ -11,14 +11,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from acorns.nodes.options import limit_threads
+from acorns.nodes.runtime.options import limit_threads
 
 limit_threads()
 
 
 def matrices_alone():
-    from acorns.agent.concept import Match, activations, padded
-    from acorns.agent.lexicon import Lexicon
+    from acorns.agent.matrices.concept import Match, activations, padded
+    from acorns.agent.matrices.lexicon import Lexicon
 
     def match(self, concept, frames, at):
         start = max(0, at - 40)

@@ -7,10 +7,10 @@ from functools import cache, partial
 from pathlib import Path
 
 from acorns.agent.episode import Belief, Episode
-from acorns.agent.frontend import Frontend
+from acorns.agent.hearing.frontend import Frontend
+from acorns.agent.learning.sleep import sleep
 from acorns.agent.pipeline import UNHEARD, Pipeline, Recognition
 from acorns.agent.presets import PRESETS
-from acorns.agent.sleep import sleep
 from acorns.protocols.audio import read_audio
 
 PRESET = PRESETS["default"]

@@ -11,7 +11,7 @@ import numpy as np
 from accuracy_common import audio, ears, exact, listen_to, percent, report, tags_in, task, teach
 
 from acorns.agent.episode import Episode
-from acorns.agent.frontend import speech_features
+from acorns.agent.hearing.frontend import speech_features
 
 SPEECH, PLOT = sys.argv[1:]
 LESSON, TEST = task(SPEECH, "orders-319")

@@ -20,7 +20,7 @@ import numpy as np
 from acorns.protocols.audio import read_audio, write_audio
 from acorns.protocols.speech import RATE
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from harness import ACORNS, Agent, Background, acorns, clip, pause, until, wav
 
 PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "

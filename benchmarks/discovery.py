@@ -19,11 +19,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
-from acorns.agent.alignment import align
 from acorns.agent.discovery.cssr import MAX_ENTROPY, RESOLUTION, cssr
 from acorns.agent.discovery.methods import METHODS, discover
 from acorns.agent.discovery.multigrams import multigrams
 from acorns.agent.discovery.stretches import listen, unit
+from acorns.agent.numeric.alignment import align
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import read_blocks
 from acorns.protocols.speech import RATE
@@ -109,7 +109,7 @@ def scale(*files):
 
 
 def noise():
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
     from test_discovery_symbols import babble
 
     recovered = []

@@ -20,12 +20,12 @@ import numpy as np
 import psutil
 
 from acorns.agent.brain import Brain
-from acorns.agent.brain_derived import Generations
+from acorns.agent.brain.derived import Generations
 from acorns.protocols.audio import write_audio
 from acorns.protocols.client import Client
 from acorns.protocols.speech import RATE, Utterance
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from harness import (
     ACORNS,
     KNOWN,

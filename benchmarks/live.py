@@ -18,14 +18,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from acorns.agent.endpoints import HOP, LEAD, WINDOW, frames_of, levels_db
-from acorns.agent.frontend import trimmed
+from acorns.agent.hearing.endpoints import HOP, LEAD, WINDOW, frames_of, levels_db
+from acorns.agent.hearing.frontend import trimmed
 from acorns.protocols.audio import read_audio
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.messages import Audio, Response
 from acorns.protocols.speech import RATE, Word
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from harness import Agent, acorns, memory_mb, pause
 from sound_server import Pulse
 

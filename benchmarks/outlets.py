@@ -25,7 +25,7 @@ from wyoming.client import AsyncClient
 from wyoming.info import Describe
 
 from acorns.agent.brain import locked
-from acorns.agent.brain_derived import Generations, retire
+from acorns.agent.brain.derived import Generations, retire
 from acorns.agent.brain_model import load_model
 from acorns.protocols.audio import read_audio
 from acorns.protocols.lessons import read_lesson
@@ -33,7 +33,7 @@ from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
 from acorns.protocols.messages import Audio, Example, Slept
 from acorns.protocols.speech import RATE
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "platform"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from browsing import chromium, page_address
 
 from harness import ACORNS, Agent, Background, acorns, pause, until

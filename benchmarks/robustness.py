@@ -26,8 +26,8 @@ from accuracy_common import (
 )
 from scipy.signal import fftconvolve
 
-from acorns.agent.examples import Example
-from acorns.agent.frontend import speech_features
+from acorns.agent.hearing.frontend import speech_features
+from acorns.agent.learning.examples import Example
 from acorns.agent.model import Model
 from acorns.agent.pipeline import Pipeline
 from acorns.protocols.speech import RATE

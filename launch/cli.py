@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from acorns.launch.terminal import warn
-from acorns.nodes.options import NODES, limit_threads
+from acorns.nodes.runtime.options import NODES, limit_threads
 from acorns.protocols.errors import AcornsError
 
 INTERRUPTED = 130
@@ -276,7 +276,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        module = importlib.import_module(f"acorns.launch.{arguments.module}")
+        module = importlib.import_module(f"acorns.launch.commands.{arguments.module}")
         return getattr(module, arguments.function)(arguments) or 0
     except AcornsError as error:
         warn(str(error))

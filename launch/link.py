@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from acorns.agent.brain import Brain, check_vacant, locked
-from acorns.agent.brain_derived import retire, sweep
+from acorns.agent.brain.derived import retire, sweep
 from acorns.agent.episode import Progress
 from acorns.agent.presets import PRESETS
-from acorns.nodes.options import Options
+from acorns.nodes.runtime.options import Options
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address, default_brain, is_served
 from acorns.protocols.client import Client
@@ -76,8 +76,8 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
 
         yield lambda request: client.request(request, watch)
         return
-    from acorns.agent.brain_keeper import Keeper
-    from acorns.agent.dialogue import Dialogue
+    from acorns.agent.brain.keeper import Keeper
+    from acorns.agent.dialogue.manager import Dialogue
 
     with locked(brain_folder(arguments), preset if create else None) as brain:
         dialogue = Dialogue(Keeper(brain))
@@ -97,7 +97,7 @@ def page(arguments: Namespace, options: Options, wait: bool = False) -> Abstract
     """Serves the page for a browser, if `--ui` asks for it."""
     if not arguments.ui:
         return nullcontext()
-    from acorns.launch.serving import page as serve
+    from acorns.launch.commands.serving import page as serve
 
     return serve(arguments, options, wait=wait)
 

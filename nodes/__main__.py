@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 
-from acorns.nodes.options import REFUSED, Options, limit_threads
+from acorns.nodes.runtime.options import REFUSED, Options, limit_threads, module_of
 from acorns.protocols.errors import AcornsError
 
 
@@ -21,13 +21,13 @@ def main() -> int:
     name, options = sys.argv[1], Options(**json.loads(sys.argv[2]))
     limit_threads()
     if name == "forker":
-        from acorns.nodes.forker import fork_on_request
+        from acorns.nodes.runtime.forker import fork_on_request
 
         name, options = fork_on_request()
     if options.supervised:
         threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        importlib.import_module(f"acorns.nodes.{name}").main(options)
+        importlib.import_module(module_of(name)).main(options)
     except AcornsError as error:
         print(error, file=sys.stdout if options.supervised else sys.stderr, flush=True)
         return REFUSED

@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from acorns.nodes import portaudio
-from acorns.nodes.batching import PERIOD, Batcher
-from acorns.nodes.node import Node
-from acorns.nodes.options import Options
+from acorns.nodes.runtime.node import Node
+from acorns.nodes.runtime.options import Options
+from acorns.nodes.sound import portaudio
+from acorns.nodes.sound.batching import PERIOD, Batcher
 from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError

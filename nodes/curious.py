@@ -9,8 +9,8 @@ from acorns.agent.brain import Brain
 from acorns.agent.discovery.clips import examples
 from acorns.agent.discovery.curiosity import SAYINGS, Curiosity
 from acorns.agent.discovery.methods import suited
-from acorns.nodes.node import Node
-from acorns.nodes.options import Options
+from acorns.nodes.runtime.node import Node
+from acorns.nodes.runtime.options import Options
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Answer, Examples, Reply, Response, Sleep

@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from acorns.agent.brain import DATABASE, Brain, locked
-from acorns.agent.brain_derived import GENERATIONS, Generations, current_lesson, retire, sweep
-from acorns.agent.brain_keeper import Keeper
-from acorns.agent.dialogue import Dialogue, DialogueState, Said
-from acorns.nodes.node import Node, Upstream
-from acorns.nodes.options import Options
-from acorns.nodes.sleeper import Sleeper
+from acorns.agent.brain.derived import GENERATIONS, Generations, current_lesson, retire, sweep
+from acorns.agent.brain.keeper import Keeper
+from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said
+from acorns.nodes.runtime.node import Node, Upstream
+from acorns.nodes.runtime.options import Options
+from acorns.nodes.sleep.schedule import Sleeper
 from acorns.protocols.codec import Envelope, from_plain, pack, unpack
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS

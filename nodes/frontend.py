@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.brain import Brain
-from acorns.agent.brain_derived import load_arrays, pack_arrays
-from acorns.agent.frontend import Frontend
+from acorns.agent.brain.derived import load_arrays, pack_arrays
+from acorns.agent.hearing.frontend import Frontend
+from acorns.agent.hearing.timeline import Timeline
 from acorns.agent.presets import PRESETS
-from acorns.agent.timeline import Timeline
-from acorns.nodes.node import Node
-from acorns.nodes.options import Options
+from acorns.nodes.runtime.node import Node
+from acorns.nodes.runtime.options import Options
 from acorns.protocols.codec import Envelope, pack
 from acorns.protocols.messages import Audio, Gap, Level, Mute, Rejected, Reply
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Floats, Utterance

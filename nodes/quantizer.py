@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.brain import Brain
-from acorns.agent.brain_derived import Generations, current_lesson, load_arrays, pack_arrays
+from acorns.agent.brain.derived import Generations, current_lesson, load_arrays, pack_arrays
 from acorns.agent.brain_model import load_codebook
-from acorns.agent.slvq import Quantizer
-from acorns.nodes.node import Node, Upstream, following
-from acorns.nodes.options import Options
+from acorns.agent.quantizer.slvq import Quantizer
+from acorns.nodes.runtime.node import Node, Upstream, following
+from acorns.nodes.runtime.options import Options
 from acorns.protocols.codec import Envelope
 from acorns.protocols.speech import Codebook, Features, Utterance
 from acorns.protocols.steps import FRONTEND_STATE, QUANTIZER_STATE, Input, Item, LabelStep, Lesson, Part, Step

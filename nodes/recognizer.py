@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.brain import Brain
-from acorns.agent.brain_derived import current_lesson
+from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain_model import Knowledge
-from acorns.agent.recognizer import Recognizer
-from acorns.nodes.node import Node, Upstream, following, release_memory
-from acorns.nodes.options import Options
+from acorns.agent.decoding.recognizer import Recognizer
+from acorns.nodes.runtime.node import Node, Upstream, following, release_memory
+from acorns.nodes.runtime.options import Options
 from acorns.protocols.codec import Envelope
 from acorns.protocols.messages import Sleep
 from acorns.protocols.speech import Activations, Codebook, Labels, Utterance

@@ -1,3 +1,5 @@
-from acorns.nodes.options import limit_threads
+from acorns.nodes.runtime.options import limit_threads
 
 limit_threads()  # before any test loads numpy
+
+pytest_plugins = ["common_fixtures"]

@@ -53,7 +53,7 @@ def main():
         "teach": list(zip(itertools.cycle(TAUGHT), pairs * 3)),
         "test": [*zip(itertools.cycle(TESTED), pairs[:8]), *((text, {}) for text in UNKNOWN)],
     }
-    folder = ROOT / "launch" / "demo_lesson"
+    folder = ROOT / "launch" / "commands" / "demo_lesson"
     folder.mkdir(exist_ok=True)
     for part, sentences in parts.items():
         with (folder / f"{part}.csv").open("w", encoding="utf-8", newline="") as file:
@@ -64,7 +64,7 @@ def main():
                 speak(voices[speaker], text, folder / name, noise)
                 tags = " ".join(f"{slot}={value}" for slot, value in slots.items()) or "-"
                 writer.writerow([name, tags, f"synthetic-{speaker + 1}", text])
-    folder = ROOT / "tests" / "platform" / "speech"
+    folder = ROOT / "tests" / "support" / "speech"
     folder.mkdir(parents=True, exist_ok=True)
     for word, take in itertools.product(ALONE, range(4)):
         speak(voices[0], f"{word.title()}.", folder / f"{word}-{take}.opus", noise)

@@ -17,7 +17,7 @@ from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
 from acorns.agent.discovery.symbols import Codes, Pattern, Place, Symbols, encode
-from acorns.agent.jit import kernel
+from acorns.agent.numeric.jit import kernel
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import Floats
 

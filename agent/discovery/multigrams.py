@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.discovery.ngrams import primitives
 from acorns.agent.discovery.symbols import Codes, Pattern, Place, Symbols, encode
-from acorns.agent.jit import kernel
+from acorns.agent.numeric.jit import kernel
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import Floats
 

@@ -16,7 +16,7 @@ from acorns.agent.discovery.stretches import frames_in
 from acorns.agent.discovery.symbols import Codes, Symbols, encode
 from acorns.agent.discovery.tape import Tape
 from acorns.agent.discovery.units import Inventory
-from acorns.agent.jit import kernel
+from acorns.agent.numeric.jit import kernel
 from acorns.protocols.speech import Floats
 
 WIDTH, SHORTEST, LONGEST = 3, 3, 12  # w, L_min and L_max, in units

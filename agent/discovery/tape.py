@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.alignment import backtrack, quality_table
 from acorns.agent.discovery.stretches import Occurrence, Stretch, unit
-from acorns.agent.jit import kernel
+from acorns.agent.numeric.alignment import backtrack, quality_table
+from acorns.agent.numeric.jit import kernel
 from acorns.protocols.speech import Floats
 
 WALL = 3  # blank frames around each stretch: no step of an alignment is longer

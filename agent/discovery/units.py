@@ -7,9 +7,9 @@ import numpy as np
 
 from acorns.agent.discovery.stretches import unit
 from acorns.agent.discovery.symbols import Codes
+from acorns.agent.hearing.segments import boundaries
 from acorns.agent.preset import Clustering
-from acorns.agent.segments import boundaries
-from acorns.agent.slvq import fit_codebook, label
+from acorns.agent.quantizer.slvq import fit_codebook, label
 from acorns.protocols.speech import Floats
 
 LABELS = 128

@@ -1,0 +1,165 @@
+"""The rules by which episodes are stored, changed and erased. Each request is carried out once, and whole."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+
+from acorns.agent.brain import Brain, Entry
+from acorns.agent.brain.derived import sweep
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
+from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply
+from acorns.protocols.speech import NOTHING, RATE, Floats
+
+INCIDENTAL = ("overheard", "scene")
+"""The kinds of episode that nobody taught on purpose, in the order in which they give way."""
+
+
+class Keeper:
+    """Changes a brain whose lock is held."""
+
+    def __init__(self, brain: Brain) -> None:
+        self.brain, self.ears = brain, brain.preset.ears_key
+        self.settings = brain.settings
+
+    def take(self, request: Examples | Forget | Configure | Attention) -> Reply:
+        match request:
+            case Examples():
+                return self.once(request.id, lambda: self._store_examples(request))
+            case Forget():
+                reply = self.once(request.id, lambda: self._forget(request))
+                sweep(self.brain)
+                return reply
+            case Attention():
+                changes = {"active": request.active}
+            case Configure():
+                changes = {name: getattr(request.settings, name) for name in request.names}
+        reply = self.once(request.id, lambda: self._configure(request.id, changes)) if changes else Reply(request.id)
+        self.settings = self.brain.settings
+        return replace(reply, settings=self.settings)
+
+    def answered(self, request: str) -> Reply | None:
+        stored = self.brain.answer(request)
+        return None if stored is None else Reply(**json.loads(stored))
+
+    def once(self, request: str, work: Callable[[], Reply]) -> Reply:
+        """Commits the work together with its reply, so that a retry, even after a crash, gets that reply again."""
+        try:
+            if reply := self.answered(request):
+                return reply
+            with self.brain.writing():
+                reply = work()
+                self.brain.keep_answer(request, json.dumps(asdict(reply)))
+        except AcornsError as error:
+            return Reply(request, "failed", str(error))
+        return reply
+
+    def store(self, example: Example, features: Floats, episode: int = 0) -> int:
+        """Stores what was heard, in place of an episode of the same utterance if there is one. 0: there is no room."""
+        entries = self.brain.entries()
+        if any(entry.id == episode for entry in entries):
+            self.brain.retag(_as_entry(episode, example), self.ears, features)
+        elif self._make_room(entries, example):
+            episode = self.brain.add(example, self.ears, features).id
+        else:
+            return 0
+        check_limits(self.brain.entries(), [])
+        return episode
+
+    def _store_examples(self, request: Examples) -> Reply:
+        reply, entries = Reply(request.id), self.brain.entries()
+        for example in request.examples:
+            if (entry := self.brain.find(example.samples)) is None:
+                if self._make_room(entries, example):
+                    entries.append(entry := self.brain.add(example))
+                    reply.added += 1
+            elif _replaces(example, entry):
+                self.brain.retag(_as_entry(entry.id, example))
+            reply.episodes.append(entry.id if entry else 0)
+        check_limits(self.brain.entries(), [])
+        return reply
+
+    def _make_room(self, entries: list[Entry], example: Example) -> bool:
+        """Drops incidental episodes, oldest first, to keep under the cap. False if the new one must give way itself."""
+        incidental = example.kind in INCIDENTAL
+        weaker = INCIDENTAL[: INCIDENTAL.index(example.kind) + 1] if incidental else INCIDENTAL
+        cap = self.settings.cap_minutes * 60 * RATE - len(example.samples)
+        if incidental and sum(entry.samples for entry in entries if entry.kind not in weaker) > cap:
+            return False
+        self._shrink(entries, weaker, cap)
+        return True
+
+    def _shrink(self, entries: list[Entry], kinds: tuple[str, ...], cap: float) -> None:
+        stored = sum(entry.samples for entry in entries)
+        for entry in [entry for kind in kinds for entry in entries if entry.kind == kind]:
+            if stored <= cap and len(entries) < MAX_EPISODES:
+                break
+            self.brain.drop(entry.id)
+            entries.remove(entry)
+            stored -= entry.samples
+
+    def _configure(self, request: str, changes: dict[str, list[str] | None]) -> Reply:
+        settings = replace(self.settings, **changes)  # type: ignore[arg-type]
+        if settings.wake != self.settings.wake and settings.wake not in {None, *vocabulary(self.brain.entries())}:
+            raise AcornsError(f"teach the word {settings.wake} before making it the wake word")
+        self.brain.configure(settings)
+        self._shrink(self.brain.entries(), INCIDENTAL, settings.cap_minutes * 60 * RATE)
+        return Reply(request)
+
+    def _forget(self, request: Forget) -> Reply:
+        if request.tag is not None:
+            erased = self._forget_tag(request.tag)
+            return Reply(request.id, episodes=erased, tags=[request.tag], change=self.brain.change)
+        if request.episode is not None:
+            entry = self.brain.entry(request.episode)
+        elif taught := [entry for entry in self.brain.entries() if entry.kind not in INCIDENTAL]:
+            entry = taught[-1]
+        else:
+            raise AcornsError("nothing has been taught, so there is no last episode")
+        self.brain.erase(entry.id)
+        return Reply(request.id, episodes=[entry.id], tags=list(entry.tags), change=self.brain.change)
+
+    def _forget_tag(self, tag: str) -> list[int]:
+        entries = [entry for entry in self.brain.entries() if tag in entry.tags or tag in entry.wrong]
+        if not entries:
+            raise AcornsError(f"the tag {tag} is not known")
+        if tag == self.settings.wake:
+            raise AcornsError(f"{tag} is the wake word: choose another, or none, before forgetting it")
+        erased = []
+        for entry in entries:
+            meant = entry.tags.pop(tag, None) is not None
+            entry.wrong = [other for other in entry.wrong if other != tag]
+            if entry.tags or (entry.wrong and not meant):
+                self.brain.amend(entry)
+            else:
+                self.brain.erase(entry.id)
+                erased.append(entry.id)
+        self.brain.log_forgotten_tag(tag)
+        return erased
+
+
+def vocabulary(entries: list[Entry]) -> set[str]:
+    return {tag for entry in entries for tag in entry.tags} - {NOTHING}
+
+
+def check_limits(entries: list[Entry], tags: list[str]) -> None:
+    """Refuses a brain of these episodes and these further tags, if it is too large."""
+    if len(entries) > MAX_EPISODES:
+        raise AcornsError(f"a brain holds at most {MAX_EPISODES} episodes")
+    if len(vocabulary(entries) | set(tags) - {NOTHING}) > MAX_VOCABULARY:
+        raise AcornsError(f"a brain holds at most {MAX_VOCABULARY} different tags")
+
+
+def _replaces(example: Example, entry: Entry) -> bool:
+    """Whether a recording that is taught again has new tags. A lesson taught again does not undo a correction."""
+    if example.kind == "overheard" or (entry.kind == "correct" and example.kind != "correct"):
+        return False
+    return (example.tags, set(example.wrong)) != (entry.tags, set(entry.wrong)) or (
+        entry.kind in INCIDENTAL and example.kind not in INCIDENTAL
+    )
+
+
+def _as_entry(episode: int, example: Example) -> Entry:
+    return Entry(
+        episode, len(example.samples), example.tags, example.kind, example.source, example.speaker, example.wrong
+    )

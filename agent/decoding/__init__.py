@@ -1,0 +1,1 @@
+"""From labels to words: hypotheses, the search and its calibration."""

@@ -1,0 +1,283 @@
+"""The dialogue manager (D5.3 sections 3 and 4): pairs tags with utterances, decides what is learned, and answers."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from acorns.agent.brain.derived import Generations
+from acorns.agent.brain.keeper import Keeper
+from acorns.agent.dialogue.gate import Gate
+from acorns.agent.hearing.endpoints import is_clipped
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.limits import MAX_TAGS
+from acorns.protocols.messages import (
+    Attention,
+    Cancel,
+    Configure,
+    Example,
+    Examples,
+    Feedback,
+    Forget,
+    Gap,
+    Rejected,
+    Reply,
+    Response,
+    Scene,
+    Teach,
+)
+from acorns.protocols.speech import NOTHING, RATE, Heard, Utterance, Word
+from acorns.protocols.steps import Sound, Step
+
+Said: TypeAlias = Word | Response | Reply | Rejected | Gap
+Told: TypeAlias = Teach | Cancel | Examples | Feedback | Forget | Attention | Configure | Scene
+
+SCENE_WAIT_SECONDS = 2.5  # tags may be two seconds late, and take a moment to travel
+RECENT_SECONDS = 120
+RECENT_UTTERANCES = 32
+MAX_SCENES = 5000
+CLIPPED = "it is clipped: speak more softly, or turn the microphone's gain down"
+
+
+@dataclass(slots=True)
+class Recent:
+    """An utterance that is kept in memory for late tags and corrections."""
+
+    sound: Sound
+    response: Response
+    episode: int = 0
+    settled: bool = False  # no scene can tag it any more
+
+
+@dataclass(slots=True)
+class Sighting:
+    sender: str
+    scene: Scene
+
+
+@dataclass(slots=True)
+class Invitation:
+    """A `teach` that waits for its utterance."""
+
+    teach: Teach
+    sender: str
+    unix: float
+
+
+@dataclass(slots=True)
+class DialogueState:
+    """All that the dialogue knows between two utterances, beside the brain."""
+
+    sample: int = 0
+    awake_until: float = 0.0
+    invitation: Invitation | None = None
+    recent: list[Recent] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
+
+
+class Dialogue:
+    """Hears the recognizer's steps, takes what other modules tell it, and returns what to publish.
+
+    It reads no clock: the same steps and inputs in the same order give the same words, replies and episodes.
+    """
+
+    def __init__(self, keeper: Keeper, state: DialogueState | None = None) -> None:
+        self.keeper, self.state = keeper, state or DialogueState()
+        self._gate: Gate | None = None
+        self._sound: Sound | None = None
+        self._answers: Invitation | None = None  # the invitation that the open utterance answers
+
+    def hear(self, step: Step, stale: bool = False) -> list[Said]:
+        """A stale step can still be learned from, but gives no commands."""
+        said: list[Said] = []
+        if step.sample < self.state.sample:
+            self.state.awake_until = 0.0
+        self.state.sample = step.sample
+        said += self._silence(stale)
+        for item in step.items:
+            if isinstance(item, Utterance) and item.state != "ended":
+                said += self.interrupt()
+                if item.state == "started":
+                    self._begin(item, step)
+                    said += self._silence(stale)
+            elif self._gate and isinstance(item, Word | Sound | Heard) and item.utterance == self._gate.utterance:
+                if isinstance(item, Word):
+                    said += self._gate.push(item, step)
+                elif isinstance(item, Sound):
+                    self._sound = item
+                else:
+                    said += self._conclude(self._gate, item, step)
+        return said + self._settle(step)
+
+    def interrupt(self) -> list[Said]:
+        """Gives up the open utterance, as after a gap."""
+        gate, self._gate, self._sound, self._answers = self._gate, None, None, None
+        if gate is None:
+            return []
+        self.state.awake_until = gate.awake_until
+        return [*gate.revoke()]
+
+    def take(self, message: Told, sender: str, unix: float) -> list[Said]:
+        match message:
+            case Scene():
+                return self._see(message, sender, unix)
+            case Teach():
+                return self._invite(message, sender, unix)
+            case Cancel():
+                return self._cancel(message)
+            case Feedback():
+                return [self.keeper.once(message.id, lambda: self._correct(message, sender))]
+        reply = self.keeper.take(message)
+        if isinstance(message, Forget):
+            self.state.recent = [recent for recent in self.state.recent if recent.episode not in reply.episodes]
+        return [reply]
+
+    def _begin(self, utterance: Utterance, step: Step) -> None:
+        invitation = self.state.invitation
+        self._answers = invitation if invitation and step.unix > invitation.unix else None
+        origin = "lesson" if self._answers else step.origin
+        self._gate = Gate(utterance.id, origin, self.keeper.settings, self.state.awake_until)
+
+    def _silence(self, stale: bool) -> list[Said]:
+        if not stale or self._gate is None or self._gate.silenced:
+            return []
+        self._gate.silenced = True
+        return [
+            *self._gate.revoke(),
+            Gap("dialogue", "an utterance was recognised too late to act on, and was dropped"),
+        ]
+
+    def _conclude(self, gate: Gate, heard: Heard, step: Step) -> list[Said]:
+        sound, invitation = self._sound, self._answers
+        said = self.interrupt()
+        response = gate.respond(heard, step)
+        spoken = heard.voiced or bool(response.words)
+        if spoken and not gate.silenced:
+            said.append(response)
+        if sound is None or not len(sound.samples):
+            return said
+        recent = Recent(sound, response, settled=invitation is not None or not heard.voiced)
+        if spoken:
+            self.state.recent = [*self.state.recent, recent][-RECENT_UTTERANCES:]
+        if invitation and invitation is self.state.invitation:
+            lasting_noise = invitation.teach.tags == [NOTHING] and len(sound.samples) > 1.5 * RATE
+            if heard.voiced or lasting_noise:
+                self.state.invitation = None
+                said.append(self.keeper.once(invitation.teach.id, lambda: self._teach(invitation, recent)))
+        return said
+
+    def _invite(self, teach: Teach, sender: str, unix: float) -> list[Said]:
+        if reply := self.keeper.answered(teach.id):
+            return [reply]
+        said: list[Said] = []
+        waiting = self.state.invitation
+        if waiting is None or waiting.teach.id != teach.id:
+            if waiting:
+                said.append(Reply(waiting.teach.id, "failed", "another teach took this one's place"))
+            self.state.invitation = Invitation(teach, sender, unix)
+        return [*said, Reply(teach.id, "listening", tags=teach.tags)]
+
+    def _cancel(self, cancel: Cancel) -> list[Said]:
+        waiting = self.state.invitation
+        if waiting is None or waiting.teach.id != cancel.id or (cancel.timed_out and self._answers is waiting):
+            return []
+        self.state.invitation = None
+        cause = f"heard no speech in {waiting.teach.timeout_seconds:g} s" if cancel.timed_out else "cancelled"
+        return [Reply(cancel.id, "failed", f"{cause}; nothing was taught")]
+
+    def _teach(self, invitation: Invitation, recent: Recent) -> Reply:
+        teach = invitation.teach
+        example = Example(recent.sound.samples, dict.fromkeys(teach.tags, 1.0), "teach", invitation.sender)
+        reply = self._keep(teach.id, example, recent)
+        reply.warnings += [CLIPPED] if is_clipped(example.samples) else []
+        return reply
+
+    def _keep(self, request: str, example: Example, recent: Recent) -> Reply:
+        episode = self.keeper.store(example, recent.sound.features, recent.episode)
+        added = int(episode != recent.episode)
+        recent.episode, recent.settled = episode, True
+        return Reply(request, episodes=[episode], added=added, tags=list(example.tags), change=self.keeper.brain.change)
+
+    def _correct(self, feedback: Feedback, sender: str) -> Reply:
+        brain = self.keeper.brain
+        if feedback.episode is not None:
+            entry, generations = brain.entry(feedback.episode), Generations(brain)
+            report = generations.report(generations.latest)
+            guessed = (
+                [tag for doubt in report.doubts if doubt.episode == entry.id for tag in doubt.believed]
+                if report
+                else []
+            )
+            tags, wrong = _judged(feedback, list(entry.tags) or guessed, entry.wrong)
+            brain.retag(replace(entry, tags=dict.fromkeys(tags, 1.0), wrong=wrong, kind="correct", source=sender))
+            return Reply(feedback.id, episodes=[entry.id], tags=tags, change=brain.change)
+        wanted = [recent for recent in self.state.recent if feedback.utterance in (None, recent.sound.utterance)]
+        if not wanted:
+            which = "no utterance is" if feedback.utterance is None else f"utterance {feedback.utterance} is not"
+            raise AcornsError(f"{which} in memory: the agent keeps the last {RECENT_UTTERANCES} for {RECENT_SECONDS} s")
+        recent = wanted[-1]
+        offered = recent.response.candidates[: recent.response.decision == "unsure"]
+        answer = list(dict.fromkeys(word.tag for word in [*recent.response.words, *offered]))
+        tags, wrong = _judged(feedback, answer, [])
+        example = Example(recent.sound.samples, dict.fromkeys(tags, 1.0), "correct", sender, wrong=wrong)
+        return self._keep(feedback.id, example, recent)
+
+    def _see(self, scene: Scene, sender: str, unix: float) -> list[Said]:
+        if not self.keeper.settings.scene:
+            return [
+                Rejected("scene", sender, "learning from the scene is off; turn it on with `acorns settings --scene`")
+            ]
+        if scene.end_unix < unix - RECENT_SECONDS:
+            return [
+                Rejected("scene", sender, f"it ended {unix - scene.end_unix:.0f} s ago; its times must be Unix time")
+            ]
+        self.state.sightings.append(Sighting(sender, scene))
+        del self.state.sightings[:-MAX_SCENES]
+        return []
+
+    def _settle(self, step: Step) -> list[Said]:
+        """Makes lessons of the utterances whose tags can no longer be on their way, and forgets what is old."""
+        said: list[Said] = []
+        state = self.state
+        for recent in state.recent:
+            if not recent.settled and (step.end or step.unix >= recent.response.end_unix + SCENE_WAIT_SECONDS):
+                recent.settled = True
+                if example := self._situated(recent):
+                    try:
+                        with self.keeper.brain.writing():
+                            recent.episode = self.keeper.store(example, recent.sound.features)
+                    except AcornsError as error:
+                        said.append(Rejected("scene", example.source, str(error)))
+        oldest = step.unix - RECENT_SECONDS
+        state.recent = [recent for recent in state.recent if recent.response.end_unix > oldest]
+        if state.sightings and state.sightings[0].scene.end_unix < oldest:
+            state.sightings = [seen for seen in state.sightings if seen.scene.end_unix > oldest + 1]
+        return said
+
+    def _situated(self, recent: Recent) -> Example | None:
+        """The utterance, tagged with all that was in view while it was said."""
+        settings, response = self.keeper.settings, recent.response
+        tags: dict[str, float] = {}
+        senders = set()
+        for seen in self.state.sightings if settings.scene else []:
+            if seen.scene.start_unix <= response.end_unix and seen.scene.end_unix >= response.start_unix:
+                for tag, certainty in seen.scene.tags.items():
+                    if certainty > 0:
+                        tags[tag] = max(certainty, tags.get(tag, 0.0))
+                        senders.add(seen.sender)
+        surest = dict(sorted(tags.items(), key=lambda pair: (-pair[1], pair[0]))[:MAX_TAGS])
+        if len(surest) > 1:
+            surest.pop(NOTHING, None)
+        samples = recent.sound.samples
+        if surest:
+            return Example(samples, surest, "scene", "+".join(sorted(senders))[:100])
+        return Example(samples, {}, "overheard") if settings.fill_in else None
+
+
+def _judged(feedback: Feedback, answer: list[str], wrong: list[str]) -> tuple[list[str], list[str]]:
+    """The right tags and the wrong ones, given feedback on an answer."""
+    if feedback.verdict and not answer:
+        raise AcornsError(f"no word was heard, so {feedback.verdict} says nothing; give the right tags")
+    right = answer if feedback.verdict == "yes" else feedback.tags
+    wrong = [tag for tag in dict.fromkeys([*wrong, *answer]) if tag not in right and tag != NOTHING]
+    if not right and not wrong:
+        raise AcornsError("that would leave the episode without tags; give the right tags, or forget it")
+    return right, wrong

@@ -1,0 +1,1 @@
+"""From samples to frames: endpoints, cepstra, the encoder and pitch."""

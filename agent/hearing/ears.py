@@ -1,0 +1,148 @@
+"""Ears turn one utterance into frames of features, causally and the same way however it is chunked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from acorns.agent.hearing.endpoints import WINDOW, frames_of, levels_db
+from acorns.agent.hearing.timbre import TIMBRE, timbre_frames
+from acorns.protocols.speech import Floats
+
+SOONEST = 20  # frames: no word is over before then
+JUMP_DB = 15  # a sound this much louder than the last second shows that it held only noise
+SOFT_ONSET = 8  # frames of a word that may come before it is loud
+
+
+def _first_pause(levels: list[float], frames: int, soonest: int) -> int | None:
+    """Just past the first `frames` in a row that lie far under the peak so far or, in a noisy room, as low as any."""
+    for end in range(soonest, len(levels) + 1):
+        peak = max(levels[:end])
+        if max(levels[max(0, end - frames) : end]) < min(peak - 10, max(peak - 24, min(levels[:end]) + 6)):
+            return end
+    return None
+
+
+def _noise_before(levels: Floats) -> int:
+    """The frames that come well before the loud ones."""
+    return max(0, int((levels > levels.max() - JUMP_DB).argmax()) - SOFT_ONSET)
+
+
+class Analysis(ABC):
+    """The analysis of one utterance, in steps of several frames. Frame t is centred on sample (t + 1/2) * hop.
+
+    At first, in the opening, a step waits for a pause, so that a word said on its own is analysed as a whole.
+    If it turns out that a noise began the utterance, or has held it open, the opening starts again at the word.
+    """
+
+    hop: int
+    block: int  # frames a step
+    window: int  # samples under one frame
+    size: int  # values a frame
+    timbre = 0  # of those, the last ones, which tell who speaks rather than what is said
+    opening = 0  # frames; a multiple of the block
+    pause = 0  # quiet frames that make a pause; 0 if none does
+
+    def __init__(self) -> None:
+        self._audio = np.zeros((self.window - self.hop) // 2, np.float32)
+        self._levels = np.zeros(0, np.float32)  # of the frames that went in
+        self._heard = self._given = 0
+        self._opened = 0  # the frame at which the opening starts
+
+    @abstractmethod
+    def step(self, audio: Floats, levels: Floats) -> Floats:
+        """Take the audio and the levels of the next frames, and return the frames that are now final."""
+
+    def _levels_of(self, count: int) -> Floats:
+        """Of the WINDOW samples in the middle of each of the next frames."""
+        return levels_db(frames_of(self._audio[(self.window - WINDOW) // 2 :], WINDOW, self.hop)[:count])
+
+    def _next_step(self) -> Floats | None:
+        """The levels of the next step's frames, if they are all here."""
+        here = (len(self._audio) - self.window) // self.hop + 1
+        left = self._opened + self.opening - len(self._levels)
+        if left > 0 and self.pause:
+            return self._opening_step(max(0, min(here, left)))
+        count = max(self.block - len(self._levels) % self.block, left)  # ends where capture expects a step to
+        if here < count:
+            return None
+        levels = self._levels_of(count)
+        if self.pause and levels.max() > self._levels[-self.opening :].max() + JUMP_DB:
+            self._opened = len(self._levels)
+            return self._next_step()
+        return levels
+
+    def _opening_step(self, here: int) -> Floats | None:
+        half, taken = self.block // 2, len(self._levels) - self._opened
+        levels = np.concatenate([self._levels[self._opened :], self._levels_of(here)])
+        if end := _first_pause(levels.tolist(), self.pause, taken + half if taken else SOONEST):
+            return levels[taken:end]
+        if len(levels) < self.opening:
+            return None
+        if not (noise := _noise_before(levels) // half * half):
+            return levels[taken:]
+        self._opened += noise
+        return levels[taken:noise] if noise > taken else self._next_step()
+
+    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Floats]:
+        """The frames of each step that these samples complete, or of all `joined`; with `last`, all that remain."""
+        self._audio = np.concatenate([self._audio, samples])
+        self._heard += len(samples)
+        steps = []
+        while (owed := self._heard // self.hop - self._given) > 0:
+            if (levels := self._next_step()) is None:
+                if not last:
+                    break
+                self._audio = np.concatenate([self._audio, np.zeros(self.block * self.hop, np.float32)])
+                continue
+            values = self.step(self._audio[: (len(levels) - 1) * self.hop + self.window], levels)[:owed]
+            self._audio = self._audio[len(levels) * self.hop :]
+            self._levels = np.concatenate([self._levels, levels])
+            if len(values):
+                steps.append(np.concatenate([self._levels[self._given :][: len(values), None], values], axis=1))
+            self._given += len(values)
+        return [np.concatenate(steps)] if joined and steps else steps
+
+
+class Projected:
+    """An analysis, projected onto the directions that tell sounds apart, at a fixed length; then the timbre."""
+
+    timbre = TIMBRE
+
+    def __init__(self, inner: Analysis, mean: Floats, projection: Floats) -> None:
+        self.hop, self.size = inner.hop, projection.shape[1] + TIMBRE
+        self._inner, self._mean, self._projection = inner, mean, projection
+        self._audio = np.zeros((WINDOW - inner.hop) // 2, np.float32)  # under the frames that are still to come
+
+    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Floats]:
+        self._audio = np.concatenate([self._audio, samples, np.zeros(WINDOW * last, np.float32)])
+        return [self._projected(frames) for frames in self._inner.push(samples, last, joined)]
+
+    def _projected(self, frames: Floats) -> Floats:
+        sounds = (self._projection.T @ (frames[:, 1:] - self._mean).T).T  # for a few frames, faster this way round
+        timbres = timbre_frames(self._audio[: (len(frames) - 1) * self.hop + WINDOW], self.hop)
+        self._audio = self._audio[len(frames) * self.hop :]
+        return np.ascontiguousarray(np.concatenate([frames[:, :1], at_unit_power(sounds), timbres], axis=1))
+
+
+@dataclass(frozen=True)
+class Ears:
+    """Shared by all streams: `open` starts the analysis of an utterance."""
+
+    open: Callable[[], Analysis | Projected]
+
+    def encode(self, audio: Floats, joined: bool = False) -> Floats:
+        """The features of a whole utterance. Column 0 is the level in dB.
+
+        With its steps `joined` it is faster, but rounds differently from a stream.
+        """
+        analysis = self.open()
+        steps = analysis.push(audio, last=True, joined=joined)
+        return np.concatenate([np.zeros((0, 1 + analysis.size), np.float32), *steps])
+
+
+def at_unit_power(frames: Floats) -> Floats:
+    """Each row scaled so that its mean square is 1."""
+    power = np.einsum("ij,ij->i", frames, frames)[:, None] / frames.shape[1]
+    return np.asarray(frames / np.sqrt(power + 1e-9), np.float32)

@@ -1,0 +1,107 @@
+"""The pretrained speech encoder: where it comes from, and running it causally."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from platformdirs import user_cache_path
+
+from acorns.agent.hearing.ears import Analysis
+from acorns.agent.hearing.endpoints import QUIETEST_DB, frames_of
+from acorns.agent.preset import EncoderUnavailable
+from acorns.protocols.speech import Floats
+
+REPOSITORY, FILE = "onnx-community/moonshine-tiny-ONNX", "onnx/encoder_model.onnx"
+SHA256 = "cbbf580f703b2af2137e0f6d14cd87f31cc67bd858bfd8715403a9489982d1a5"
+LAYERS, WIDTH = 6, 288
+BLOCK, AHEAD, PAST, OPENING = 8, 4, 48, 40  # frames of 24 ms
+LEAD = 6  # silent frames put before an utterance: the encoder makes little of the first frames that it gets
+PATCH, PATCH_HOP = 511, 192  # samples under the first convolutions; a frame is made of three such patches
+LEVEL_DB = -17.0  # the recent peak is brought to this level
+RELEASE_DB = 0.15  # a frame: how fast the gain recovers after a loud sound
+_TRIPLES = 2 * np.arange(LEAD + OPENING, dtype=np.int64)[:, None] + np.arange(3)
+_STEP_NAME = f"moonshine-{SHA256[:12]}-v5.onnx"
+_WAYS_OUT = (
+    f"Connect to the internet once, or set ACORNS_ENCODER to a folder that holds {FILE} "
+    f"from huggingface.co/{REPOSITORY}, or use a new brain with --preset newborn."
+)
+
+
+def _source() -> Path:
+    """The encoder as published, checked against its checksum."""
+    if folder := os.environ.get("ACORNS_ENCODER"):
+        found = [path for path in (Path(folder, FILE), Path(folder, Path(FILE).name)) if path.is_file()]
+        if not found:
+            raise EncoderUnavailable(f"ACORNS_ENCODER is {folder}, which holds no {Path(FILE).name}. {_WAYS_OUT}")
+        path = found[0]
+    else:
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        cached = try_to_load_from_cache(REPOSITORY, FILE)
+        try:
+            path = Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, FILE))
+        except Exception as error:  # the hub's errors share no base class with those of its HTTP client
+            cause = type(error).__name__
+            raise EncoderUnavailable(f"The speech encoder could not be downloaded ({cause}). {_WAYS_OUT}") from error
+    if hashlib.sha256(path.read_bytes()).hexdigest() != SHA256:
+        raise EncoderUnavailable(f"{path} is not the expected speech encoder: its checksum differs. {_WAYS_OUT}")
+    return path
+
+
+def load() -> onnxruntime.InferenceSession:
+    """The streaming form of the encoder, made once and kept in the user's cache."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False  # it would keep the memory of the largest step for good
+    onnxruntime.disable_telemetry_events()
+    cached = user_cache_path("acorns") / _STEP_NAME
+    with suppress(Exception):  # missing or damaged, so made again; onnxruntime's errors have no narrower base class
+        return onnxruntime.InferenceSession(cached, options, providers=["CPUExecutionProvider"])
+    source = _source()
+    from acorns.agent.hearing.encoder_graph import streaming_graph
+
+    graph = streaming_graph(source, layers=LAYERS)
+    with suppress(OSError):  # a read-only home only costs time
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
+            file.write(graph)
+        os.replace(file.name, cached)
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class EncoderAnalysis(Analysis):
+    """All the encoder's layers side by side. A frame sees PAST frames back, and at least AHEAD forward."""
+
+    hop, block, window, size, opening, pause = 384, BLOCK, 895, LAYERS * WIDTH, OPENING, 7
+
+    def __init__(self, session: onnxruntime.InferenceSession) -> None:
+        super().__init__()
+        self._session = session
+        self._memory = {entry.name: np.zeros((1, 0, WIDTH), np.float32) for entry in session.get_inputs()[3:]}
+        self._position = 0
+        self._peak_db = QUIETEST_DB
+
+    def step(self, audio: Floats, levels: Floats) -> Floats:
+        self._peak_db = max(self._peak_db - RELEASE_DB * len(levels), float(levels.max()), QUIETEST_DB)
+        levelled = audio * np.float32(10 ** ((LEVEL_DB - self._peak_db) / 20))
+        lead = 0 if self._position else LEAD
+        if lead:
+            levelled = np.concatenate([np.zeros(lead * self.hop, np.float32), levelled])
+        inputs = {
+            "patches": frames_of(levelled, PATCH, PATCH_HOP).copy(),
+            "triples": _TRIPLES[: lead + len(levels)],
+            "position": np.array([self._position], np.int64),
+        }
+        features, held, *seen = self._session.run(None, inputs | self._memory)
+        # The last frames have seen too little ahead, and go through again. Slicing here copies nothing.
+        memory = held[:, -AHEAD:], *(frames[:, -PAST - AHEAD : -AHEAD] for frames in seen)
+        self._memory = dict(zip(self._memory, memory, strict=True))
+        self._position += features.shape[1] - AHEAD
+        return np.asarray(features[0, lead:-AHEAD])

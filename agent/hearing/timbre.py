@@ -1,0 +1,44 @@
+"""What a voice and its microphone sound like, whatever is said; and how far one is from those that taught."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from acorns.agent.hearing.bands import BANDS, band_powers, cosines
+from acorns.protocols.speech import Floats
+
+TIMBRE = 20  # values at the end of each frame
+LOUD_DB = 25  # frames further under a word's peak do not show the voice
+SPREAD, SPREAD_WEIGHT = 0.45, 20  # how far one voice's words differ, until this many sayings show otherwise
+
+
+@cache
+def _transform() -> Floats:
+    """Cepstra without the energy, each scaled to a deviation of about 1 in speech."""
+    return np.asarray(cosines(TIMBRE + 1)[:, 1:] * np.arange(1, TIMBRE + 1) ** 0.65 / 8, np.float32)
+
+
+def timbre_frames(audio: Floats, hop: int) -> Floats:
+    powers = band_powers(audio, hop)
+    return np.asarray(np.log(powers + powers.sum(axis=1, keepdims=True) * (1e-4 / BANDS)) @ _transform())
+
+
+def timbre_of(frames: Floats, levels_db: Floats) -> Floats:
+    """The mean timbre of a word's frames."""
+    return np.asarray(frames[levels_db > levels_db.max() - LOUD_DB, -TIMBRE:].mean(axis=0), np.float32)
+
+
+class Teachers:
+    """The timbres of all that was taught, as one Gaussian."""
+
+    def __init__(self, timbres: Floats) -> None:
+        count = max(1, len(timbres))
+        self.mean = timbres.sum(axis=0) / count
+        scatter = (timbres - self.mean).T @ (timbres - self.mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
+        self._precision = np.linalg.inv(scatter / (count - 1 + SPREAD_WEIGHT) * (1 + 1 / count)) / TIMBRE
+
+    def strangeness(self, timbre: Floats) -> float:
+        """The logarithm of the squared Mahalanobis distance a value: about 0 for a teacher, 1 or 2 for others."""
+        difference = timbre - self.mean
+        return math.log(difference @ self._precision @ difference + 1e-9)

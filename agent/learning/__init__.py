@@ -1,0 +1,1 @@
+"""From episodes to concepts, awake and asleep: locating, fitting and belief."""

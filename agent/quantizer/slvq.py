@@ -1,0 +1,217 @@
+"""Self-learning vector quantisation (D2.2 2.4), on many streams at once and bounded in size."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from acorns.agent.numeric.jit import kernel
+from acorns.agent.preset import Clustering, Preset
+from acorns.protocols.speech import Codebook, Features, Floats, Labels, Utterance
+
+MAX_COUNT = 20_000  # a cluster weighs no more than this against a new frame, so it can still follow a new voice
+_UNUSED = 1e9  # where a label that is not in use sits, so that the search needs no branch
+
+
+def _comparable(vectors: Floats, settings: Clustering) -> Floats:
+    """Vectors whose Euclidean distance orders them as the metric does: its square is 1 - r for `correlation`."""
+    if settings.metric == "euclidean":
+        return vectors
+    centred = vectors - vectors.mean(axis=-1, keepdims=True)
+    return np.asarray(centred / (np.sqrt(2 * np.square(centred).sum(axis=-1, keepdims=True)) + 1e-9), np.float32)
+
+
+def _searchable(codebook: Codebook, settings: Clustering) -> Floats:
+    """Centroids as stream, value, label: the search then runs along memory."""
+    points = np.where(codebook.counts[..., None] > 0, _comparable(codebook.centroids, settings), _UNUSED)
+    return np.ascontiguousarray(points.transpose(0, 2, 1), np.float32)
+
+
+@kernel
+def distances_to(points: Floats, vector: Floats, out: Floats) -> None:
+    """The squared distance from `vector` to each column of `points`."""
+    for label in range(len(out)):
+        out[label] = 0
+    for value in range(len(vector)):
+        coordinate = vector[value]
+        for label in range(len(out)):
+            out[label] += (points[value, label] - coordinate) ** 2
+
+
+@kernel
+def _least(bits: NDArray[np.int32]) -> int:
+    """The index of the least of some positive floats, from their bits, which sort as they do. It has no branch."""
+    least = np.int64(0x7FFF_FFFF_FFFF_FFFF)
+    for index in range(len(bits)):
+        least = np.minimum(least, np.int64(bits[index]) << 32 | index)
+    return int(least & 0xFFFFFFFF)
+
+
+@kernel
+def _nearest(points: Floats, frames: Floats) -> NDArray[np.uint8]:
+    labels = np.empty(frames.shape[:2], np.uint8)
+    squares = np.empty(points.shape[2], np.float32)
+    bits = squares.view(np.int32)
+    for stream in range(len(points)):
+        for frame in range(len(frames)):
+            distances_to(points[stream], frames[frame, stream], squares)
+            labels[frame, stream] = _least(bits)
+    return labels
+
+
+@kernel
+def _adapt(points: Floats, counts: Floats, reach: Floats, frames: Floats, first_reach: float) -> None:
+    """Steps 1 and 2. `reach` is each radius as a squared distance. A full codebook lets a novel frame pass."""
+    squares = np.empty(points.shape[2], np.float32)
+    bits = squares.view(np.int32)
+    for stream in range(len(points)):
+        for frame in range(len(frames)):
+            vector = frames[frame, stream]
+            distances_to(points[stream], vector, squares)
+            label = _least(bits)
+            inside = squares[label] <= reach[stream, label]
+            if not inside:
+                for other in range(len(squares)):
+                    inside |= squares[other] <= reach[stream, other]
+            if inside:
+                count = min(counts[stream, label] + 1, MAX_COUNT)
+                counts[stream, label] = count
+                for value in range(len(vector)):
+                    points[stream, value, label] += (vector[value] - points[stream, value, label]) / count
+            else:
+                label = int(np.argmin(counts[stream]))
+                if counts[stream, label] == 0:
+                    counts[stream, label], reach[stream, label] = 1, first_reach
+                    for value in range(len(vector)):
+                        points[stream, value, label] = vector[value]
+
+
+def radii(distances: Floats, counts: Floats, least: float, most: float) -> Floats:
+    """Eq. 2.4 with k = 1, and 2.5: the sparser the space around a cluster, the larger its radius."""
+    weights = distances @ counts / counts.sum()
+    spread = np.ptp(weights)
+    share = (weights - weights.min()) / spread if spread > 1e-9 else np.full_like(weights, 0.5)
+    return np.asarray(least + (most - least) * share, np.float32)
+
+
+class Slvq:
+    """A working codebook that adapts frame by frame."""
+
+    def __init__(self, settings: Clustering, codebook: Codebook | None = None) -> None:
+        self.settings = settings
+        codebook = codebook or blank_codebook(settings)
+        self.points = _searchable(codebook, settings)
+        self.counts = codebook.counts.astype(np.float32)
+        self._power = 2 if settings.metric == "euclidean" else 1  # from a distance to a squared Euclidean one
+        self.reach = np.zeros_like(self.counts)
+        self.awake_frames = 0
+        self.sleep()
+
+    def adapt(self, frames: Floats) -> None:
+        first_reach = self.settings.first_radius**self._power
+        _adapt(self.points, self.counts, self.reach, _split(frames, self.settings), first_reach)
+        self.awake_frames += len(frames)
+
+    @property
+    def tired(self) -> bool:
+        return self.awake_frames > self.settings.sleep_frames
+
+    def sleep(self) -> None:
+        """Step 3: update the radii, and merge clusters until none lies within another's radius."""
+        self.awake_frames = 0
+        for points, counts, reach in zip(self.points, self.counts, self.reach, strict=True):
+            while len(used := np.flatnonzero(counts)):
+                squares = np.square(points[:, used, None] - points[:, None, used]).sum(axis=0)
+                distances = squares ** (1 / self._power)
+                radius = radii(distances, counts[used], self.settings.min_radius, self.settings.max_radius)
+                reach[used] = radius**self._power
+                overlap = distances / radius
+                np.fill_diagonal(overlap, np.inf)
+                if overlap.min() >= 1:
+                    break
+                pair = used[list(np.unravel_index(overlap.argmin(), overlap.shape))]
+                points[:, pair[0]] = points[:, pair] @ counts[pair] / counts[pair].sum()
+                points[:, pair[1]], reach[pair[1]] = _UNUSED, 0
+                counts[pair] = counts[pair].sum(), 0
+
+    def snapshot(self) -> Codebook:
+        centroids = np.where(self.counts[..., None] > 0, self.points.transpose(0, 2, 1), 0)
+        return Codebook(np.ascontiguousarray(centroids, np.float32), self.counts.copy())
+
+
+def blank_codebook(settings: Clustering) -> Codebook:
+    shape = settings.streams, settings.labels
+    return Codebook(np.zeros((*shape, settings.values), np.float32), np.zeros(shape, np.float32))
+
+
+def _split(frames: Floats, settings: Clustering) -> Floats:
+    streams = frames.reshape(len(frames), settings.streams, settings.values)
+    return np.array(_comparable(streams, settings), np.float32, order="C")
+
+
+def label(settings: Clustering, codebook: Codebook, frames: Floats) -> NDArray[np.uint8]:
+    """The nearest label of each frame in each stream."""
+    return _nearest(_searchable(codebook, settings), _split(frames, settings))
+
+
+def fit_codebook(settings: Clustering, utterances: Iterable[Floats], start: Codebook | None = None) -> Codebook:
+    """The codebook that SLVQ has after hearing these frames, and sleeping."""
+    slvq = Slvq(settings, start)
+    for frames in utterances:
+        slvq.adapt(frames)
+        if slvq.tired:
+            slvq.sleep()
+    slvq.sleep()
+    return slvq.snapshot()
+
+
+class Quantizer:
+    """One stream's SLVQ. Labels come from a snapshot, which changes only between utterances."""
+
+    def __init__(self, preset: Preset, codebook: Codebook) -> None:
+        self._settings = preset.clustering
+        self._working = Slvq(self._settings, codebook)
+        self._adopt(codebook)
+
+    def _adopt(self, codebook: Codebook) -> None:
+        self.codebook = codebook
+        self._points = _searchable(codebook, self._settings)
+        self._published = False
+
+    def push(self, message: Utterance | Features) -> list[Codebook | Utterance | Labels]:
+        if isinstance(message, Features):
+            values = message.values
+            if (
+                values.shape[1:] != (1 + self._settings.streams * self._settings.values,)
+                or not np.isfinite(values).all()
+            ):
+                return []  # the recognizer sees the gap; the codebook stays sound
+            self._working.adapt(values[:, 1:])
+            labels = _nearest(self._points, _split(values[:, 1:], self._settings))
+            return [Labels(message.utterance, message.frame, labels, values[:, 0].copy())]
+        if message.state != "started":
+            return [message]
+        if self._working.tired or not self.codebook.counts.any():
+            self._working.sleep()
+            self._adopt(self._working.snapshot())
+        messages: list[Codebook | Utterance | Labels] = [message] if self._published else [self.codebook, message]
+        self._published = True
+        return messages
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """All that matters between utterances."""
+        working = self._working
+        arrays = {"centroids": self.codebook.centroids, "counts": self.codebook.counts, "points": working.points}
+        arrays |= {"working_counts": working.counts, "reach": working.reach}
+        return {name: array.copy() for name, array in arrays.items()} | {"awake": np.array([working.awake_frames])}
+
+    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+        self._adopt(Codebook(state["centroids"], state["counts"]))
+        working = self._working
+        working.points[:], working.counts[:], working.reach[:] = (
+            state["points"],
+            state["working_counts"],
+            state["reach"],
+        )
+        working.awake_frames = int(state["awake"][0])

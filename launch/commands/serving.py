@@ -1,0 +1,99 @@
+"""The commands that connect the agent to other things: ui, wyoming and ros."""
+
+import html
+import importlib.util
+import os
+import sys
+import threading
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from acorns.agent.brain import write_atomically
+from acorns.launch import link
+from acorns.launch.terminal import note, progress_bar, warn
+from acorns.nodes.runtime.options import Options
+from acorns.protocols.address import Address, private_folder
+from acorns.protocols.bus import Bus
+from acorns.protocols.errors import AcornsError
+
+
+def need_extra(extra: str, package: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        raise AcornsError(f'this needs {package}: in the clone, run pip install ".[{extra}]"')
+
+
+@contextmanager
+def page(arguments: Namespace, options: Options, wait: bool = False) -> Iterator[None]:
+    """Serves the page meanwhile. With `wait`, a replay begins once a browser is watching."""
+    need_extra("ui", "aiohttp")
+    from acorns.nodes.page.feed import NAME
+    from acorns.nodes.page.routes import Page
+    from acorns.nodes.page.web import serving
+
+    if wait and not arguments.wait_for:
+        arguments.wait_for = NAME
+    address = Address.of(options.brain, options.bus, options.keys)
+    with serving(Page(address).app, arguments.port) as url, shown(url, address.folder, not arguments.no_browser):
+        yield
+
+
+@contextmanager
+def shown(url: str, folder: Path, browse: bool) -> Iterator[None]:
+    """Prints a page's address, and opens it if there is a desktop and someone at the terminal."""
+    # The browser gets this file and not the address: other users can read a command line, and so the token.
+    door = private_folder(folder) / "page.html"
+    text = f'<!doctype html><title>acorns</title><meta http-equiv="refresh" content="0;url={html.escape(url)}">'
+    write_atomically(door, door.with_suffix(".new"), text.encode(), durable=False)
+    note(f"The page is at {url}")
+    desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    if browse and desktop and sys.stderr.isatty():
+        import webbrowser
+
+        threading.Thread(target=webbrowser.open, args=(door.as_uri(),), daemon=True).start()
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if door.read_text() == text:  # and not that of a later page
+                door.unlink()
+
+
+def ui(arguments: Namespace) -> None:
+    options = Options(str(link.brain_folder(arguments)), arguments.bus, arguments.keys and str(arguments.keys))
+    Bus(Address.of(options.brain, options.bus, options.keys), "ui").close()  # says so now if keys are missing
+    with suppress(KeyboardInterrupt), page(arguments, options):
+        if not link.agent_runs(arguments):
+            note("No agent is running on this brain yet; `acorns run` starts one.")
+        while True:
+            time.sleep(3600)
+
+
+def wyoming(arguments: Namespace) -> None:
+    need_extra("wyoming", "wyoming")
+    from acorns.nodes.bridges.wyoming import Place, serve
+    from acorns.nodes.bridges.wyoming_stream import Shared
+
+    place = Place.of(arguments.uri)
+    link.chosen_preset(arguments)
+    with suppress(KeyboardInterrupt):
+        with progress_bar() as progress:
+            shared = Shared(link.brain_folder(arguments), progress)
+        serve(shared, place, note)
+
+
+def ros(arguments: Namespace) -> None:
+    need_extra("ros", "cyclonedds")
+    from acorns.nodes.bridges.ros import Bridge
+    from acorns.protocols.client import Client
+
+    domain = os.environ.get("ROS_DOMAIN_ID") or "0" if arguments.domain is None else str(arguments.domain)
+    if not (domain.isdecimal() and int(domain) <= 232):
+        raise AcornsError(f"ROS_DOMAIN_ID must be a number from 0 to 232, not {domain!r}")
+    with Client(arguments.brain, bus=arguments.bus, keys=arguments.keys, name="ros") as client:
+        bridge = Bridge(client, arguments.namespace, int(domain), arguments.network, warn)
+        reach = "on the network" if arguments.network else "on this machine only"
+        with suppress(KeyboardInterrupt):
+            bridge.run(lambda: note(f"Bridging {arguments.namespace} in ROS domain {domain}, {reach}. Ctrl-C stops."))

@@ -1,0 +1,1 @@
+"""Grids of settings, run on lessons and reported."""

@@ -1,0 +1,1 @@
+"""Starts an agent's processes, and keeps them running."""

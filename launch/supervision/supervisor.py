@@ -1,0 +1,216 @@
+"""Starts an agent's processes, restarts those that die or hang, and leaves none behind."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Self
+
+from acorns.launch.supervision.forking import Starter
+from acorns.nodes.runtime.forker import WITH_KERNELS
+from acorns.nodes.runtime.options import REFUSED, Options
+from acorns.protocols.address import Address, claim
+from acorns.protocols.bus import Bus
+from acorns.protocols.client import CHAIN
+from acorns.protocols.codec import Malformed
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import Gap, Health, Ping
+from acorns.protocols.speech import RATE
+
+MAX_RESTARTS, RESTART_SPAN_SECONDS = 5, 60
+PING_SECONDS = 6.0
+HUNG_PINGS = 5
+REJOIN_SECONDS = 0.5  # for subscribers to find a new proxy before they are told of the gap
+
+
+class Child:
+    """A node, through all its restarts."""
+
+    def __init__(self, name: str, options: Options, starter: Starter, log: Callable[[str], None]) -> None:
+        self.name, self._starter, self._log = name, starter, log
+        self.restarts = 0
+        self.deaths: deque[float] = deque(maxlen=MAX_RESTARTS + 1)
+        self._place = (0, time.monotonic())  # the last sample that it reported, and when
+        self.start(options)
+
+    def start(self, options: Options) -> None:
+        self.health: Health | None = None
+        self.unanswered = 0
+        self.process = self._starter.start(self.name, options)
+        self._relay = threading.Thread(target=self._relay_log, args=(self.process.stderr,), daemon=True)
+        self._relay.start()
+
+    def heard(self, health: Health) -> None:
+        self.health, self.unanswered = health, 0
+        if health.sample != self._place[0]:
+            self._place = (health.sample, time.monotonic())
+
+    @property
+    def resume_sample(self) -> int:
+        sample, then = self._place
+        return sample + int(min(time.monotonic() - then, PING_SECONDS + 1) * RATE)
+
+    def reap(self) -> str:
+        """Waits for the process, and returns its last words."""
+        with self.process as process:
+            assert process.stdin and process.stdout
+            process.stdin.close()
+            try:
+                process.wait(3)
+            except subprocess.TimeoutExpired:
+                process.kill()
+            self._relay.join(3)
+            return process.stdout.read().strip()
+
+    def _relay_log(self, lines: IO[str]) -> None:
+        with suppress(ValueError, OSError):
+            for line in lines:
+                self._log(line.rstrip())
+
+
+class Supervisor:
+    """Runs the nodes for as long as it is entered. It works in a thread; `check` raises what went wrong there."""
+
+    def __init__(self, options: Options, nodes: Sequence[str], log: Callable[[str], None] | None = None) -> None:
+        self.options, self.address = options, Address.of(options.brain, options.bus, options.keys)
+        self.finished = threading.Event()  # the source file has been heard, or the agent has failed
+        self._names = list(nodes)
+        self._log = log or (lambda line: print(line, file=sys.stderr, flush=True))
+        self._children: dict[str, Child] = {}
+        self._news: list[Gap] = []
+        self._error: Exception | None = None
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            for address in self.options.addresses():
+                stack.enter_context(claim(address, "supervisor"))
+            if self.address.is_tcp:  # on Windows, where even the local bus needs keys
+                from acorns.protocols.keys import make_keys
+
+                make_keys(self.address.key_folder)
+            bus = stack.enter_context(Bus(self.address, "supervisor", ["health", "ping"]))
+            starter = stack.enter_context(closing(Starter()))
+            stack.callback(self._stop_children)
+            for name in sorted(["proxy", *self._names], key=WITH_KERNELS.__contains__):
+                self._children[name] = Child(name, self.options, starter, self._log)
+            thread = threading.Thread(target=self._run, args=(bus,), daemon=True)
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(self.finished.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def ready(self) -> bool:
+        return all((health := self._children[name].health) and health.ready for name in self._names)
+
+    @property
+    def problem(self) -> str:
+        """What keeps the agent from working, if anything does."""
+        for name in self._names:
+            health = self._children[name].health
+            if health is None or health.problem:
+                return health.problem if health else f"the {name} is starting"
+        return ""
+
+    def check(self) -> None:
+        if self._error:
+            raise self._error
+
+    def wait_ready(self) -> None:
+        while not self.ready and not self.finished.wait(0.02):
+            pass
+        self.check()
+
+    def _run(self, bus: Bus) -> None:
+        try:
+            next_ping = settled = 0.0
+            while not self.finished.is_set():
+                self._listen(bus)
+                if bus.connected and time.monotonic() > next_ping:
+                    next_ping = time.monotonic() + PING_SECONDS
+                    self._ping(bus)
+                for child in self._children.values():
+                    if child.process.poll() is not None:
+                        self._restart(child)
+                if not (bus.connected and all(map(bus.present, CHAIN))):
+                    settled = time.monotonic() + REJOIN_SECONDS
+                while self._news and time.monotonic() > settled:
+                    bus.publish(self._news.pop(0))
+        except Exception as error:
+            self._error = error
+            self.finished.set()
+
+    def _listen(self, bus: Bus) -> None:
+        with suppress(Malformed):
+            envelope = bus.receive(0.5 if self.ready else 0.1)
+            if envelope and isinstance(envelope.message, Health):
+                child = self._children.get(envelope.message.name)
+                if child and (envelope.message.pid == child.process.pid or os.name != "posix"):
+                    child.heard(envelope.message)
+            elif envelope and envelope.header.run != bus.run:
+                detail = {f"restarts.{name}": str(child.restarts) for name, child in self._children.items()}
+                detail |= {"nodes": " ".join(self._names), "proxy": str(self._children["proxy"].process.pid)}
+                bus.publish(Health("supervisor", os.getpid(), True, detail=detail))
+
+    def _ping(self, bus: Bus) -> None:
+        bus.publish(Ping())
+        if self.options.replay:  # there the dialogue waits for each sleep
+            return
+        for name in self._names:
+            self._children[name].unanswered += self._children[name].health is not None
+        hung = [self._children[name] for name in self._names if self._children[name].unanswered > HUNG_PINGS]
+        for child in [self._children["proxy"]] if len(hung) > 1 else hung:
+            child.process.kill()
+        for child in hung:
+            child.unanswered = 0
+
+    def _restart(self, child: Child) -> None:
+        last_words, code = child.reap(), child.process.returncode or 0
+        if code == REFUSED and (child.health is None or child.name == "capture"):
+            raise AcornsError(last_words)  # it could not even start, or its input is no good
+        if code == 0 and child.name == "capture" and self.options.source:
+            return self.finished.set()
+        how = f"the {child.name} {f'was killed by signal {-code}' if code < 0 else f'ended with code {code}'}"
+        how += f" ({last_words[:300]})" if last_words else ""
+        child.deaths.append(time.monotonic())
+        if self.options.replay:
+            raise AcornsError(f"{how}, so the replay would not be true")
+        if len(child.deaths) > MAX_RESTARTS and child.deaths[-1] - child.deaths[0] < RESTART_SPAN_SECONDS:
+            raise AcornsError(f"{how}, after {MAX_RESTARTS} restarts within {RESTART_SPAN_SECONDS} s; giving up")
+        child.restarts += 1
+        self._news.append(Gap(child.name, f"{how}, and was restarted"))
+        child.start(replace(self.options, resume_sample=child.resume_sample))
+
+    def _stop_children(self) -> None:
+        living = [
+            child for child in self._children.values() if child.process.stdout and not child.process.stdout.closed
+        ]
+        for child in living:
+            if child.process.stdin:
+                child.process.stdin.close()
+        for child in living:
+            child.reap()
+
+
+@contextmanager
+def scratch_brain() -> Iterator[Path]:
+    """A folder for a brain that is thrown away afterwards, with the private bus that follows from it."""
+    with tempfile.TemporaryDirectory(prefix="acorns-") as folder:
+        brain = Path(folder, "brain")
+        try:
+            yield brain
+        finally:
+            shutil.rmtree(Address.of(brain).folder, ignore_errors=True)

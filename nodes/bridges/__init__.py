@@ -1,0 +1,1 @@
+"""Bridges to other systems: Wyoming and ROS 2."""

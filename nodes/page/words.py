@@ -1,0 +1,211 @@
+"""The page's view of a brain, and its changes to it. It only reads the files; the agent makes every change."""
+
+import zlib
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from acorns.agent.brain import DATABASE, Brain, Entry
+from acorns.agent.brain.derived import Generations
+from acorns.agent.brain.keeper import vocabulary
+from acorns.protocols import messages as m
+from acorns.protocols.client import Client
+from acorns.protocols.limits import MAX_MESSAGE_BYTES
+from acorns.protocols.speech import NOTHING, RATE, slot_of
+from acorns.protocols.tags import clean_tag
+
+Survey: TypeAlias = tuple[list[Entry], dict[int, list[str]], list[dict[str, Any]]]
+"""The entries, the tags believed of those that were doubted, and the words."""
+
+MOST_UNDOS = 20
+MOST_UNDO_SAMPLES = 3600 * RATE
+EXAMPLES_A_PAGE = 12
+
+
+def overview(folder: Path) -> dict[str, Any]:
+    with Brain(folder) as brain:
+        settings, change = brain.settings, brain.change
+        entries, _, words = _survey(brain)
+    seconds = sum(entry.samples for entry in entries) / RATE
+    return {"words": words, "settings": asdict(settings), "change": change, "seconds": seconds}
+
+
+def _survey(brain: Brain) -> Survey:
+    """Reading every entry is slow in a large brain, so it is done once for each state of it."""
+    written = (brain.folder / DATABASE).stat().st_mtime_ns
+    return _surveyed(brain.folder, Generations(brain).latest, brain.change, written)
+
+
+@lru_cache(1)
+def _surveyed(folder: Path, generation: int, *_: int) -> Survey:
+    with Brain(folder) as brain:
+        entries, report = brain.entries(), Generations(brain).report(generation) or m.Slept(0, 0)
+    counts = Counter(tag for entry in entries for tag in _filed_under(entry))
+    alike: dict[str, list[str]] = {}
+    for first, second in (pair for pair in report.alike if counts.keys() >= set(pair)):
+        alike.setdefault(first, []).append(second)
+        alike.setdefault(second, []).append(first)
+    believed = {doubt.episode: doubt.believed for doubt in report.doubts}
+    versions: Counter[str] = Counter()  # so that the page draws a word's examples again only if they have changed
+    for entry in entries:
+        checksum = zlib.crc32(repr((entry.id, entry.tags, entry.wrong, entry.kind, believed.get(entry.id))).encode())
+        for tag in _filed_under(entry):
+            versions[tag] += checksum
+    words = [
+        {"tag": tag, "examples": counts[tag], "alike": alike.get(tag, []), "version": versions[tag]}
+        for tag in sorted(counts)
+    ]
+    return entries, believed, words
+
+
+def examples(folder: Path, tag: str, skip: int) -> list[dict[str, Any]]:
+    """A page of a tag's episodes, the newest first."""
+    with Brain(folder) as brain:
+        entries, believed, _ = _survey(brain)
+    entries = [entry for entry in reversed(entries) if tag in _filed_under(entry)]
+    return [asdict(entry) | {"believed": believed.get(entry.id)} for entry in entries[skip:][:EXAMPLES_A_PAGE]]
+
+
+def _filed_under(entry: Entry) -> Iterable[str]:
+    """Counter-examples and overheard speech go with "none of my words", so that every recording can be found."""
+    return entry.tags or [NOTHING]
+
+
+@dataclass
+class Undo:
+    """How to take a change back. Erased audio lives on only here, in memory."""
+
+    folder: Path
+    what: str
+    erase: list[int] = field(default_factory=list)
+    restore: dict[int, m.Example] = field(default_factory=dict)  # by the id that each had
+    settings: m.Configure | None = None
+
+    @property
+    def samples(self) -> int:
+        return sum(len(example.samples) for example in self.restore.values())
+
+
+class Editor:
+    """Makes one change at a time, and remembers how to undo it."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._undos: deque[Undo] = deque(maxlen=MOST_UNDOS)
+
+    def undoable(self, folder: Path | None) -> str | None:
+        return self._undos[-1].what if self._undos and self._undos[-1].folder == folder else None
+
+    def taught(self, folder: Path, reply: m.Reply, what: str) -> None:
+        if reply.added:
+            self._remember(Undo(folder, what, erase=reply.episodes))
+
+    def add(self, folder: Path, example: m.Example) -> m.Reply:
+        with Brain(folder) as brain:
+            m.require(brain.find(example.samples) is None, "that recording has been taught already")
+        reply = self._client.request(m.Examples([example]))
+        self.taught(folder, reply, "adding a recording")
+        return replace(reply, tags=list(example.tags))
+
+    def correct(self, folder: Path, feedback: m.Feedback) -> m.Reply:
+        before = _stored(folder, lambda entry: entry.id == feedback.episode)
+        reply = self._client.request(feedback)
+        if before:  # a lesson never replaces a correction, so the corrected episode has to go first
+            self._remember(Undo(folder, "the correction", reply.episodes, before))
+        else:
+            self.taught(folder, reply, "the correction")
+        return reply
+
+    def forget(self, folder: Path, forget: m.Forget) -> m.Reply:
+        m.require(not forget.last, "name a tag or an episode")
+        tag = forget.tag
+        before = _stored(folder, lambda entry: entry.id == forget.episode or tag in entry.tags or tag in entry.wrong)
+        reply = self._client.request(forget)
+        self._remember(Undo(folder, "deleting the word" if tag else "deleting the example", restore=before))
+        self._sleep()  # the generation in use still holds features of what was erased
+        return reply
+
+    def rename(self, folder: Path, old: str, new: str) -> m.Reply:
+        """Renaming a word to one that is known merges the two."""
+        old, new = clean_tag(old), clean_tag(new)
+        m.require(NOTHING not in (old, new), f"{NOTHING} means none of my words, so it is not a word's name")
+        m.require(old != new, "that is its name already")
+        with Brain(folder) as brain:
+            m.require(old in vocabulary(brain.entries()), f"the tag {old} is not known")
+            settings = brain.settings
+        before = _stored(folder, lambda entry: old in entry.tags or old in entry.wrong)
+        reply = self._store([_renamed(example, old, new) for example in before.values()])
+        moved = replace(
+            settings,
+            wake=new if settings.wake == old else settings.wake,
+            active=settings.active and [new if tag == old else tag for tag in settings.active],
+            min_confidence=_renamed_key(settings.min_confidence, old, new),
+        )
+        names = [name for name, value in asdict(moved).items() if value != getattr(settings, name)]
+        self._remember(Undo(folder, "the renaming", restore=before, settings=m.Configure(names, settings)))
+        self._client.request(m.Configure(names, moved))
+        self._sleep()
+        return replace(reply, tags=[new])
+
+    def undo(self, folder: Path) -> m.Reply:
+        m.require(self.undoable(folder), "there is nothing to undo")
+        undo = self._undos[-1]
+        with Brain(folder) as brain:
+            stored = {entry.id for entry in brain.entries()}
+        for episode in stored.intersection(undo.erase):
+            self._client.forget(episode=episode)
+        reply = self._store(list(undo.restore.values()))
+        renumbered = dict(zip(undo.restore, reply.episodes, strict=True))
+        for earlier in self._undos:
+            earlier.erase = [renumbered.get(episode, episode) for episode in earlier.erase]
+            earlier.restore = {renumbered.get(episode, episode): kept for episode, kept in earlier.restore.items()}
+        if undo.settings:
+            self._client.request(undo.settings)
+        self._undos.pop()
+        self._sleep()
+        return reply
+
+    def _remember(self, undo: Undo) -> None:
+        self._undos.append(undo)
+        while len(self._undos) > 1 and sum(undo.samples for undo in self._undos) > MOST_UNDO_SAMPLES:
+            self._undos.popleft()
+
+    def _store(self, examples: list[m.Example]) -> m.Reply:
+        """Audio that is stored already gets these tags instead."""
+        episodes = [n for batch in _batches(examples) for n in self._client.request(m.Examples(batch)).episodes]
+        return m.Reply("", episodes=episodes)
+
+    def _sleep(self) -> None:
+        self._client.publish(m.Sleep())  # should it be lost, the agent sleeps by itself a little later
+
+
+def _stored(folder: Path, wanted: Callable[[Entry], bool]) -> dict[int, m.Example]:
+    with Brain(folder) as brain:
+        return {entry.id: brain.example(entry) for entry in brain.entries() if wanted(entry)}
+
+
+def _renamed_key(numbers: dict[str, float], old: str, new: str) -> dict[str, float]:
+    rest = {tag: number for tag, number in numbers.items() if tag != old}
+    return rest | {new: max(numbers[old], rest.get(new, 0.0))} if old in numbers else rest
+
+
+def _renamed(example: m.Example, old: str, new: str) -> m.Example:
+    tags, slot = _renamed_key(dict(example.tags), old, new), slot_of(new)
+    clash = slot and old in example.tags and example.kind != "scene" and sum(slot_of(t) == slot for t in tags) > 1
+    m.require(not clash, f"an example of {old} has another value of the slot {slot} already")
+    wrong = [new if tag == old else tag for tag in example.wrong]
+    return replace(example, tags=tags, wrong=[tag for tag in wrong if tag not in tags])
+
+
+def _batches(examples: list[m.Example]) -> Iterator[list[m.Example]]:
+    batch: list[m.Example] = []
+    for example in examples:
+        if sum(other.samples.nbytes for other in batch) > MAX_MESSAGE_BYTES // 2:
+            yield batch
+            batch = []
+        batch.append(example)
+    if batch:
+        yield batch

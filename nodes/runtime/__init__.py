@@ -1,0 +1,1 @@
+"""What every process needs: its loop, its options, the proxy and the forker."""

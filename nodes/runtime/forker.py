@@ -1,0 +1,96 @@
+"""Loads the libraries once, and forks each node from that, so that the nodes share their memory. For Linux.
+
+It has no threads, sockets on the bus or open brain, which is what makes forking safe.
+"""
+
+import gc
+import importlib
+import json
+import os
+import signal
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from acorns.nodes.runtime.options import Options
+
+WITH_KERNELS = ("quantizer", "recognizer")  # numba is loaded when the first of these is asked for
+LONGEST_REQUEST = 1 << 17
+
+
+def _load(modules: Iterable[str]) -> None:
+    for module in modules:
+        importlib.import_module(f"acorns.{module}")
+
+
+@cache
+def _load_kernels() -> None:
+    """The kernels of the usual presets, each run once. A node would otherwise load its own copies."""
+    import numpy as np
+
+    from acorns.agent import standard
+    from acorns.agent.matrices import responses
+    from acorns.agent.numeric import alignment, jit
+    from acorns.agent.quantizer import slvq
+
+    jit.start_compiler()
+    _load(["agent.learning.tied", *(f"nodes.{name}" for name in WITH_KERNELS)])
+    settings = standard.DEFAULT.clustering
+    frames = np.ones((4, settings.streams * settings.values), np.float32)
+    slvq.label(settings, slvq.fit_codebook(settings, [frames]), frames)
+    path = alignment.align(frames, frames, 0, 3)[1]
+    responses.Responses([], frames.shape[1]).to(np.repeat(frames, 8, axis=0))
+    alignment.pooled(frames, path, 2)
+    alignment.likeness(frames[None], frames, path, 0.5)
+
+
+def _tell(pipe: int, number: int) -> None:
+    with suppress(BrokenPipeError):
+        os.write(pipe, b"%d\n" % number)
+
+
+def fork_on_request() -> tuple[str, Options]:
+    """Returns in each new process, with the node that it is to be. The forker itself ends with its standard input.
+
+    A request brings the node's three standard streams, and a pipe that gets its pid and later its exit code.
+    """
+    requests, pipes = socket.socket(fileno=os.dup(0)), dict[int, int]()
+
+    def report(*_: object) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                _tell(pipe := pipes.pop(ended[0]), os.waitstatus_to_exitcode(ended[1]))
+                os.close(pipe)
+
+    signal.signal(signal.SIGCHLD, report)
+    _load(["nodes.runtime.node", "agent.brain.derived", "agent.presets"])
+    while True:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        request, files, _, _ = socket.recv_fds(requests, LONGEST_REQUEST, 4)
+        if not request:
+            os._exit(0)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+        (name, options), (*streams, pipe) = json.loads(request), files
+        if name in WITH_KERNELS:
+            _load_kernels()
+        gc.freeze()  # a collection writes to every object that it visits, and so copies its page
+        if not (pid := os.fork()):
+            break
+        pipes[pid] = pipe
+        _tell(pipe, pid)
+        for stream in streams:
+            os.close(stream)
+
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+    os.setsid()
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+    for other in (requests.detach(), *streams, *pipes.values()):
+        os.close(other)
+    os.set_inheritable(pipe, True)  # the node holds it open too, so that its end shows even if the forker has gone
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(name)
+    return name, Options(**options)

@@ -1,0 +1,1 @@
+"""The sleep worker, and when it runs."""

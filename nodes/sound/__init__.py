@@ -1,0 +1,1 @@
+"""Sound devices: recording from them, and speaking through them."""

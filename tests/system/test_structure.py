@@ -1,0 +1,90 @@
+"""The layers, the weight of imports, and the pages that must agree with the code."""
+
+import argparse
+import ast
+import dataclasses
+import re
+import subprocess
+import sys
+
+import pytest
+
+from acorns.launch.cli import build_parser
+from acorns.protocols import limits
+from acorns.protocols.topics import TOPICS
+
+from harness import ROOT
+
+MESSAGES = tuple(f"acorns.protocols.{name}" for name in ("errors", "limits", "messages", "speech", "steps", "tags"))
+MAY_IMPORT = {
+    "protocols": ("acorns.protocols",),
+    "agent": ("acorns.agent", *MESSAGES),
+    "nodes": ("acorns.protocols", "acorns.agent", "acorns.nodes"),
+    "launch": ("acorns",),
+}
+NOT_IN_THE_SCIENCE = {"zmq", "socket", "time", "datetime", "rich", "structlog"}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_a_layer_imports_only_those_below_it(layer):
+    found = [(path.name, name) for path in (ROOT / layer).rglob("*.py") for name in imports(path)]
+    assert found
+    assert [pair for pair in found if pair[1].startswith("acorns") and not pair[1].startswith(MAY_IMPORT[layer])] == []
+    if layer == "agent":
+        assert [pair for pair in found if pair[1].partition(".")[0] in NOT_IN_THE_SCIENCE] == []
+
+
+@pytest.mark.parametrize(
+    ("module", "also"),
+    [
+        ("acorns.launch.cli", {"numpy", "zmq", "rich"}),
+        ("acorns.protocols.client", {"asyncio", "sqlite3", "rich"}),
+        ("acorns.protocols.aio", set()),
+        ("acorns.launch.commands.watching", {"rich"}),
+        ("acorns.nodes.dialogue", set()),
+    ],
+)
+def test_light_imports(module, also):
+    code = f"import sys, {module}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True, check=True).stdout
+    assert set(loaded.split()) & {"numba", "onnxruntime", "scipy", "av", "huggingface_hub", *also} == set()
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def test_the_protocol_page_has_every_topic_with_its_sender_and_fields():
+    rows = re.findall(
+        r"^\| `(\w+)`( \*)? \| ([^|]+) \| ([^|]+) \|", page("protocol.md").partition("## Topics")[2], re.M
+    )
+    found = {name: (bool(star), sender, re.findall(r"`(\w+)`", fields)) for name, star, sender, fields in rows}
+    assert found == {
+        name: (topic.on_demand, topic.sender, [field.name for field in dataclasses.fields(topic.message)])
+        for name, topic in TOPICS.items()
+    }
+
+
+def test_the_commands_page_has_every_command_and_option():
+    (commands,) = (action for action in build_parser()._actions if isinstance(action, argparse._SubParsersAction))
+    text = page("commands.md")
+    for name, command in commands.choices.items():
+        assert f"acorns {name}" in text
+        assert [
+            a.option_strings for a in command._actions if a.option_strings and a.option_strings[-1] not in text
+        ] == []
+
+
+def test_the_limits_page_has_the_limits():
+    text = page("limits.md")
+    for number in (limits.MAX_TAG_CHARACTERS, limits.MAX_TAGS, limits.MAX_VOCABULARY, limits.MAX_EPISODES):
+        assert f"| {number:,}" in text
+    assert f"| {limits.MAX_MESSAGE_BYTES // 2**20} MiB" in text
