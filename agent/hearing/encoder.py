@@ -8,15 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 from platformdirs import user_cache_path
 
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.endpoints import QUIETEST_DB, frames_of
+from acorns.agent.numeric.inference import onnxruntime
 from acorns.agent.preset import EncoderUnavailable
 from acorns.protocols.speech import Floats
 
 REPOSITORY, FILE = "onnx-community/moonshine-tiny-ONNX", "onnx/encoder_model.onnx"
+REVISION = "a6da1241cd305dcd64eab1edbd615f2bb9aabb95"
 SHA256 = "cbbf580f703b2af2137e0f6d14cd87f31cc67bd858bfd8715403a9489982d1a5"
 LAYERS, WIDTH = 6, 288
 BLOCK, AHEAD, PAST, OPENING = 8, 4, 48, 40  # frames of 24 ms
@@ -43,9 +44,9 @@ def _source() -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-        cached = try_to_load_from_cache(REPOSITORY, FILE)
+        cached = try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
         try:
-            path = Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, FILE))
+            path = Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, FILE, revision=REVISION))
         except Exception as error:  # the hub's errors share no base class with those of its HTTP client
             cause = type(error).__name__
             raise EncoderUnavailable(f"The speech encoder could not be downloaded ({cause}). {_WAYS_OUT}") from error
@@ -60,7 +61,6 @@ def load() -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False  # it would keep the memory of the largest step for good
-    onnxruntime.disable_telemetry_events()
     cached = user_cache_path("acorns") / _STEP_NAME
     with suppress(Exception):  # missing or damaged, so made again; onnxruntime's errors have no narrower base class
         return onnxruntime.InferenceSession(cached, options, providers=["CPUExecutionProvider"])
