@@ -2,8 +2,8 @@
 
 from acorns.agent.brain import Brain, Change
 from acorns.agent.brain.derived import DAMAGE, FeatureFiles, Generations, current_lesson
-from acorns.agent.episode import Belief, FeatureCache, Progress, SleepReport
-from acorns.agent.model import Model, codebook_of
+from acorns.agent.parts.episode import Belief, FeatureCache, Progress, SleepReport
+from acorns.agent.parts.model import Model, codebook_of
 from acorns.protocols.messages import Doubt, Slept
 from acorns.protocols.speech import Codebook
 from acorns.protocols.steps import Alike, Lesson

@@ -8,11 +8,11 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from acorns.agent.episode import Episode
 from acorns.agent.hearing.endpoints import find_speech
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.learning.sleep import sleep
-from acorns.agent.model import Model
+from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline, recognize
 from acorns.agent.presets import PRESETS
 from acorns.protocols.messages import check_samples, require

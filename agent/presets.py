@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from acorns.agent.hearing.ears import Analysis
-from acorns.agent.preset import Clustering, EncoderUnavailable, Preset
-from acorns.agent.recipe import Recipe, changed
+from acorns.agent.parts.preset import Clustering, EncoderUnavailable, Preset
+from acorns.agent.parts.recipe import Recipe, changed
 from acorns.agent.standard import DEFAULT, NEWBORN
 from acorns.protocols.errors import AcornsError
 

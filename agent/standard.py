@@ -5,7 +5,7 @@ from functools import partial
 
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.preset import Clustering, Preset
+from acorns.agent.parts.preset import Clustering, Preset
 
 
 def _encoder() -> Callable[[], Analysis]:

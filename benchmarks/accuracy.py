@@ -17,8 +17,8 @@ limit_threads()
 
 
 def matrices_alone():
+    from acorns.agent.decoding.lexicon import Lexicon
     from acorns.agent.matrices.concept import Match, activations, padded
-    from acorns.agent.matrices.lexicon import Lexicon
 
     def match(self, concept, frames, at):
         start = max(0, at - 40)

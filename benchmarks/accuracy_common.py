@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from acorns.agent.episode import Belief, Episode
 from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.learning.sleep import sleep
+from acorns.agent.parts.episode import Belief, Episode
 from acorns.agent.pipeline import UNHEARD, Pipeline, Recognition
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import read_audio

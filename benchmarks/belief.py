@@ -10,8 +10,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from accuracy_common import audio, ears, exact, listen_to, percent, report, tags_in, task, teach
 
-from acorns.agent.episode import Episode
 from acorns.agent.hearing.frontend import speech_features
+from acorns.agent.parts.episode import Episode
 
 SPEECH, PLOT = sys.argv[1:]
 LESSON, TEST = task(SPEECH, "orders-319")

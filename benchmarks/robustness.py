@@ -28,7 +28,7 @@ from scipy.signal import fftconvolve
 
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.learning.examples import Example
-from acorns.agent.model import Model
+from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline
 from acorns.protocols.speech import RATE
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from acorns.agent.brain import Brain, check_vacant, locked
 from acorns.agent.brain.derived import retire, sweep
-from acorns.agent.episode import Progress
+from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.nodes.runtime.options import Options
 from acorns.protocols import messages as m

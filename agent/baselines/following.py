@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from acorns.agent.decoding.competition import PLAUSIBLE, Competition, Hypothesis
 from acorns.agent.decoding.grammar import Grammar
 from acorns.agent.learning.prior import centroids_of
-from acorns.agent.preset import Preset
+from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import (
     NOTHING,
     RATE,

@@ -15,8 +15,8 @@ from acorns.agent.baselines.hierarchy import NEVER, Network, begin, best_visit, 
 from acorns.agent.baselines.keywords import Discovery
 from acorns.agent.baselines.remembering import Lesson, Remembering, concepts_of
 from acorns.agent.decoding.recognizer import MOST_FRAMES
+from acorns.agent.parts.recipe import Recipe
 from acorns.agent.quantizer.quantisers import fit_centroids, kmeans, labels_of, squared_distances, streams_of
-from acorns.agent.recipe import Recipe
 from acorns.protocols.speech import Floats
 
 BLUR = 0.03  # a unit also emits labels near its own: the width, as a share of the mean squared distance of two frames

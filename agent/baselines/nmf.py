@@ -13,8 +13,8 @@ from acorns.agent.baselines.factorising import absorb, explain, factorise, mappi
 from acorns.agent.baselines.following import Follower, Hearing, Spots
 from acorns.agent.baselines.remembering import Lesson, Remembering, concepts_of
 from acorns.agent.matrices import count_pairs, pair_keys, places_in
+from acorns.agent.parts.recipe import VISUAL, Recipe
 from acorns.agent.quantizer.quantisers import fit_centroids, labels_of
-from acorns.agent.recipe import VISUAL, Recipe
 from acorns.protocols.speech import Floats, slot_of
 
 LAGS = (2, 5, 9)

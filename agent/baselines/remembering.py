@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.baselines.following import Follower, Hearing, Unknowing
-from acorns.agent.episode import Belief, Doubt, Episode, SleepReport
-from acorns.agent.learner import Night
 from acorns.agent.learning.rehearsal import rehearse
-from acorns.agent.preset import Preset
+from acorns.agent.parts.episode import Belief, Doubt, Episode, SleepReport
+from acorns.agent.parts.learner import Night
+from acorns.agent.parts.preset import Preset
 from acorns.agent.quantizer.slvq import MAX_COUNT
 from acorns.protocols.speech import NOTHING, Codebook, Floats, Heard, Utterance, slot_of
 

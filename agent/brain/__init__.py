@@ -13,7 +13,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from acorns.agent.episode import Episode, Kind
+from acorns.agent.parts.episode import Episode, Kind
 from acorns.agent.presets import PRESETS, Preset
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Example, Settings

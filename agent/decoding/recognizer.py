@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from acorns.agent.learner import Listener
-from acorns.agent.model import Model
+from acorns.agent.parts.learner import Listener
+from acorns.agent.parts.model import Model
 from acorns.protocols.speech import Activations, Codebook, Heard, Labels, Utterance, Word
 
 MOST_FRAMES = 4000  # of an utterance: above the longest at any preset's frame rate

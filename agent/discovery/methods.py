@@ -13,7 +13,7 @@ from acorns.agent.discovery.segmental import segmental_dp
 from acorns.agent.discovery.stretches import SHORTEST_SECONDS, Group, Stretch, batches, frames_in, largest_first
 from acorns.agent.discovery.symbols import Symbols
 from acorns.agent.discovery.units import Inventory, Units
-from acorns.agent.preset import Preset
+from acorns.agent.parts.preset import Preset
 from acorns.agent.standard import DEFAULT, NEWBORN
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE

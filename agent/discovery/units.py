@@ -8,7 +8,7 @@ import numpy as np
 from acorns.agent.discovery.stretches import unit
 from acorns.agent.discovery.symbols import Codes
 from acorns.agent.hearing.segments import boundaries
-from acorns.agent.preset import Clustering
+from acorns.agent.parts.preset import Clustering
 from acorns.agent.quantizer.slvq import fit_codebook, label
 from acorns.protocols.speech import Floats
 

@@ -10,7 +10,7 @@ from acorns.agent.hearing.bands import power_spectra
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.endpoints import WINDOW, frames_of
 from acorns.agent.hearing.segments import shifted
-from acorns.agent.recipe import FRONTENDS, Recipe
+from acorns.agent.parts.recipe import FRONTENDS, Recipe
 from acorns.protocols.speech import RATE, Floats
 
 HOP, BLOCK, CEPSTRA = 160, 10, 13

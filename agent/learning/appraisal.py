@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from acorns.agent.episode import Belief, Episode, FeatureCache, Progress
 from acorns.agent.hearing.ears import Ears
 from acorns.agent.learning.sleep import sleep
-from acorns.agent.model import Model
+from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress
+from acorns.agent.parts.model import Model
+from acorns.agent.parts.preset import Preset
 from acorns.agent.pipeline import Pipeline, recognize
-from acorns.agent.preset import Preset
 from acorns.protocols.speech import NOTHING, Floats, Heard, Word, slot_of
 
 FOLDS = 3

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.episode import Episode
 from acorns.agent.learning.corpus import Corpus
 from acorns.agent.learning.examples import Example
 from acorns.agent.learning.locating import locate
 from acorns.agent.learning.refining import refine
 from acorns.agent.matrices.concept import Nesting, activations, padded, stacked
+from acorns.agent.parts.episode import Episode
 from acorns.protocols.speech import Floats, Heard, slot_of
 
 FOLDS, ROUNDS = 3, 4

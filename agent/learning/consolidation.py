@@ -6,8 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
-from acorns.agent.episode import Doubt, Episode, SleepReport
-from acorns.agent.learner import Night
+from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.learning import belief, waking
 from acorns.agent.learning.corpus import Corpus
 from acorns.agent.learning.examples import Example, Replayed
@@ -18,7 +17,8 @@ from acorns.agent.learning.refining import refine
 from acorns.agent.learning.rehearsal import rehearse, replays_of, said_alone
 from acorns.agent.learning.trimming import trim
 from acorns.agent.matrices.concept import Concept
-from acorns.agent.matrices.lexicon import Lexicon
+from acorns.agent.parts.episode import Doubt, Episode, SleepReport
+from acorns.agent.parts.learner import Night
 from acorns.protocols.speech import NOTHING, Heard
 
 SMALL_BRAIN = 150  # episodes: up to here, every sleep refits every word

@@ -8,7 +8,6 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.episode import Progress
 from acorns.agent.hearing.timbre import TIMBRE, timbre_of
 from acorns.agent.learning.corpus import Corpus
 from acorns.agent.learning.examples import Sense, agreement
@@ -23,6 +22,7 @@ from acorns.agent.matrices.concept import (
 from acorns.agent.numeric.alignment import align, pooled
 from acorns.agent.numeric.cores import in_parallel
 from acorns.agent.numeric.logistic import logistic
+from acorns.agent.parts.episode import Progress
 from acorns.protocols.speech import Floats, slot_of
 
 ROUNDS = 4  # of finding each word's closest impostors and refitting

@@ -10,12 +10,12 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from acorns.agent.decoding.grammar import Span
-from acorns.agent.episode import Episode
 from acorns.agent.hearing.frontend import trimmed
-from acorns.agent.learner import Night
 from acorns.agent.learning.examples import Example, Replayed
 from acorns.agent.numeric.cores import in_parallel
-from acorns.agent.preset import Preset
+from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.learner import Night
+from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Floats
 
 Key = TypeVar("Key")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from acorns.agent.episode import Belief, Episode, FeatureCache, Progress, SleepReport
-from acorns.agent.learner import Night
-from acorns.agent.model import Model
-from acorns.agent.preset import Preset
+from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress, SleepReport
+from acorns.agent.parts.learner import Night
+from acorns.agent.parts.model import Model
+from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Floats
 
 

@@ -7,18 +7,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.spotting import Spotter
-from acorns.agent.episode import Episode, SleepReport
-from acorns.agent.learner import Night
 from acorns.agent.learning import waking
 from acorns.agent.learning.consolidation import Entry, consolidate
 from acorns.agent.learning.examples import Example
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.rehearsal import rehearse
 from acorns.agent.matrices import concept
-from acorns.agent.matrices.lexicon import Lexicon
-from acorns.agent.model import codebook_of
-from acorns.agent.preset import Preset
+from acorns.agent.parts.episode import Episode, SleepReport
+from acorns.agent.parts.learner import Night
+from acorns.agent.parts.model import codebook_of
+from acorns.agent.parts.preset import Preset
 from acorns.agent.quantizer.slvq import fit_codebook
 from acorns.protocols.speech import Codebook, Floats, Utterance
 

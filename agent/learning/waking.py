@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.spotting import BLOCK, Spotter
-from acorns.agent.episode import Episode
 from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.learning.corpus import Corpus
 from acorns.agent.learning.examples import Example
@@ -14,7 +14,7 @@ from acorns.agent.learning.locating import locate
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.refining import refine
 from acorns.agent.matrices.concept import BEFORE, LAGS, Concept, Match, padded
-from acorns.agent.matrices.lexicon import Lexicon
+from acorns.agent.parts.episode import Episode
 from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance, slot_of
 
 MARGIN = 2.0  # the log odds by which a lesson's own recording must come out right

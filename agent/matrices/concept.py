@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.decoding.grammar import Span
-from acorns.agent.decoding.odds import Odds
+from acorns.agent.matrices.odds import Odds
 from acorns.agent.numeric.alignment import align, likeness, pooled
 from acorns.protocols.speech import Floats
 

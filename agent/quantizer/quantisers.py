@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from acorns.agent.hearing.segments import segment_vectors
 from acorns.agent.numeric.jit import kernel
-from acorns.agent.preset import Clustering
+from acorns.agent.parts.preset import Clustering
+from acorns.agent.parts.recipe import Recipe
 from acorns.agent.quantizer.slvq import distances_to, fit_codebook
-from acorns.agent.recipe import Recipe
 from acorns.protocols.speech import Floats
 
 MOST_FRAMES = 20_000  # that a codebook is fitted to

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.numeric.jit import kernel
-from acorns.agent.preset import Clustering, Preset
+from acorns.agent.parts.preset import Clustering, Preset
 from acorns.protocols.speech import Codebook, Features, Floats, Labels, Utterance
 
 MAX_COUNT = 20_000  # a cluster weighs no more than this against a new frame, so it can still follow a new voice

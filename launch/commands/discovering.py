@@ -10,7 +10,7 @@ from pathlib import Path
 
 from acorns.agent.discovery.clips import MAX_CLIPS, cut, examples
 from acorns.agent.discovery.stretches import Group, Occurrence, Stretch, listen
-from acorns.agent.episode import Progress
+from acorns.agent.parts.episode import Progress
 from acorns.launch import link
 from acorns.launch.commands.recordings import continuous
 from acorns.launch.terminal import counted, note, progress_bar, say, say_json, say_table, warn

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from acorns.agent.episode import Progress
+from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.terminal import counted, progress_bar, say, say_json, say_table, warn

@@ -12,11 +12,11 @@ import numpy as np
 
 from acorns.agent.hearing.ears import Ears
 from acorns.agent.hearing.endpoints import HOP
-from acorns.agent.model import Model
-from acorns.agent.picture import SHOWN_STREAMS, SHOWN_TAGS, Responses, Shades, Spectrogram, shown_labels
+from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import UNHEARD, Message, Pipeline, Recognition
 from acorns.launch.commands.serving import need_extra
 from acorns.launch.terminal import note, plain, warn
+from acorns.nodes.page.picture import SHOWN_STREAMS, SHOWN_TAGS, Responses, Shades, Spectrogram, shown_labels
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Activations, Floats, Labels, Word
 

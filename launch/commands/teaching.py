@@ -11,8 +11,8 @@ from acorns.agent.brain import Brain, Entry, digest, locked
 from acorns.agent.brain.derived import FeatureFiles
 from acorns.agent.brain.keeper import check_limits
 from acorns.agent.dialogue.manager import CLIPPED
-from acorns.agent.episode import Progress
 from acorns.agent.hearing.endpoints import find_speech, is_clipped
+from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.terminal import counted, note, progress_bar, say, warn

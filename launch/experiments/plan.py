@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from acorns.agent.parts.recipe import Recipe
 from acorns.agent.presets import PRESETS, SEEDED
-from acorns.agent.recipe import Recipe
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES
 from acorns.protocols.tags import clean_tag, clean_tags, split_tags

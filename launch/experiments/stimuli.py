@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.hearing.frontend import trimmed
-from acorns.agent.recipe import VISUAL
+from acorns.agent.parts.recipe import VISUAL
 from acorns.launch.experiments.plan import Trial
 from acorns.nodes.caregiver import Scenes
 from acorns.protocols.audio import read_audio

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.episode import Belief, Episode
 from acorns.agent.hearing.frontend import Frontend, trimmed
 from acorns.agent.learning.sleep import sleep
+from acorns.agent.parts.episode import Belief, Episode
 from acorns.agent.pipeline import UNHEARD, Pipeline, Recognition
 from acorns.agent.presets import PRESETS
 from acorns.launch.experiments.plan import Trial

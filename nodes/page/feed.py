@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any, TypeAlias
 
 from acorns.agent.hearing.endpoints import HOP
-from acorns.agent.picture import Responses, Shades, Spectrogram, shown_labels
 from acorns.agent.presets import PRESETS
+from acorns.nodes.page.picture import Responses, Shades, Spectrogram, shown_labels
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address
 from acorns.protocols.bus import Bus

@@ -14,9 +14,9 @@ from aiohttp import WSCloseCode, web
 
 from acorns.agent.brain import Brain
 from acorns.agent.hearing.endpoints import find_speech
-from acorns.agent.picture import Spectrogram
 from acorns.nodes.page import words as page_words
 from acorns.nodes.page.feed import Feed, News, packed
+from acorns.nodes.page.picture import Spectrogram
 from acorns.nodes.page.web import LOOPBACK, MAX_BODY_BYTES, asset, json_body, sound
 from acorns.nodes.page.worker import Worker
 from acorns.protocols import messages as m

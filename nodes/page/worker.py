@@ -86,10 +86,10 @@ def main() -> None:
     from acorns.agent.brain import Brain
     from acorns.agent.brain.derived import FeatureFiles, current_lesson
     from acorns.agent.brain_model import Knowledge
-    from acorns.agent.episode import Belief
     from acorns.agent.learning.appraisal import appraise, stretches
     from acorns.agent.library import MemoryCache
-    from acorns.agent.model import Model
+    from acorns.agent.parts.episode import Belief
+    from acorns.agent.parts.model import Model
     from acorns.agent.presets import PRESETS
     from acorns.protocols.steps import Lesson
 

@@ -6,10 +6,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from acorns.agent.episode import Belief, Episode
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.learning.sleep import sleep
-from acorns.agent.model import Model
+from acorns.agent.parts.episode import Belief, Episode
+from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline, recognize
 from acorns.agent.presets import PRESETS, EncoderUnavailable
 from acorns.protocols.audio import rechunk

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from acorns.agent.episode import Episode
 from acorns.agent.learning import belief
 from acorns.agent.learning.examples import Example
+from acorns.agent.parts.episode import Episode
 
 TAGS = ["coffee", "iced_coffee", "milk", "sugar"]
 RANDOM = np.random.default_rng(0)

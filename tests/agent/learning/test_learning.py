@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from acorns.agent.episode import Belief, Episode
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.learning import consolidation
 from acorns.agent.learning.examples import Example
 from acorns.agent.learning.replays import replay
 from acorns.agent.learning.sleep import sleep
-from acorns.agent.model import Model
+from acorns.agent.parts.episode import Belief, Episode
+from acorns.agent.parts.model import Model
+from acorns.agent.parts.preset import EncoderUnavailable
 from acorns.agent.pipeline import recognize
-from acorns.agent.preset import EncoderUnavailable
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import read_audio
 from acorns.protocols.speech import RATE

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from acorns.agent.brain import Brain
-from acorns.agent.episode import Belief, Episode
 from acorns.agent.learning.appraisal import appraise, folds
-from acorns.agent.picture import Spectrogram
+from acorns.agent.parts.episode import Belief, Episode
 from acorns.agent.presets import PRESETS
+from acorns.nodes.page.picture import Spectrogram
 from acorns.protocols.address import Address
 from acorns.protocols.messages import Question
 from acorns.protocols.speech import RATE

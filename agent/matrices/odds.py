@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from acorns.agent.preset import Preset
+from acorns.agent.parts.preset import Preset
 
 STRANGEST = 2.2  # a voice further than this from the teachers' gets no more credit
 UNFAMILIAR, MOST_FAMILIAR = 0.06, 0.42  # of a word's timbre to that in its lessons: no credit, and full credit

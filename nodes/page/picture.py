@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.hearing.bands import BANDS, band_powers
 from acorns.agent.hearing.endpoints import HOP, WINDOW
-from acorns.agent.preset import Preset
+from acorns.agent.parts.preset import Preset
 from acorns.agent.standard import DEFAULT
 from acorns.protocols.speech import Activations, Floats, Labels
 

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from acorns.agent.decoding.grammar import Grammar
-from acorns.agent.decoding.odds import STEADIEST, USUAL_AGREEMENT, Odds, odds_for
 from acorns.agent.hearing.timbre import TIMBRE, Teachers, timbre_of
 from acorns.agent.matrices.concept import Concept, Match, Nesting, unit
+from acorns.agent.matrices.odds import STEADIEST, USUAL_AGREEMENT, Odds, odds_for
 from acorns.agent.matrices.responses import Responses
 from acorns.agent.numeric.alignment import align, likeness
-from acorns.agent.preset import Preset
+from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Floats
 
 FEW_WORDS = 0.3  # stands in for the likeness to other words while there are few

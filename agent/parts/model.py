@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.episode import Episode
-from acorns.agent.learner import Learner
-from acorns.agent.preset import Preset
+from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.learner import Learner
+from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Codebook, Floats
 
 VERSION = 5  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.

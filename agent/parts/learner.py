@@ -6,9 +6,9 @@ from typing import Any, Protocol, Self
 
 from numpy.typing import NDArray
 
-from acorns.agent.episode import Belief, Episode, FeatureCache, Progress, SleepReport
 from acorns.agent.hearing.ears import Ears
-from acorns.agent.preset import Preset
+from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress, SleepReport
+from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Activations, Codebook, Floats, Heard, Labels, Utterance, Word
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from acorns.agent.hearing.ears import Analysis, Ears, Projected
 from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.recipe import Recipe
+from acorns.agent.parts.recipe import Recipe
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
