@@ -27,7 +27,7 @@ from accuracy_common import (
 from scipy.signal import fftconvolve
 
 from acorns.agent.hearing.frontend import speech_features
-from acorns.agent.learning.examples import Example
+from acorns.agent.learning.examples import Taught
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline
 from acorns.protocols.speech import RATE
@@ -50,7 +50,7 @@ def taught_awake(rows):
 
 
 def spoken_part(samples):
-    start, end = Example(0, ears().encode(samples), frozenset()).speech
+    start, end = Taught(0, ears().encode(samples), frozenset()).speech
     return samples[start * PRESET.frame_samples : end * PRESET.frame_samples]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.baselines.following import Follower, Hearing, Spots
-from acorns.agent.baselines.remembering import Lesson, Remembering
+from acorns.agent.baselines.remembering import Remembered, Remembering
 from acorns.agent.matrices import LAGS, ConceptMatrices
 from acorns.agent.quantizer.quantisers import fit_centroids, labels_of
 from acorns.agent.quantizer.slvq import blank_codebook
@@ -85,7 +85,7 @@ class CountedLearner(Remembering[Counts]):
 
     knowledge_type = Counts
 
-    def _counts(self, centroids: Floats, lessons: Sequence[Lesson]) -> Counts:
+    def _counts(self, centroids: Floats, lessons: Sequence[Remembered]) -> Counts:
         return Counts(
             centroids,
             np.concatenate([labels_of(self.recipe, centroids, lesson.frames) for lesson in lessons]).astype(np.int16),
@@ -96,10 +96,10 @@ class CountedLearner(Remembering[Counts]):
             np.array(self.recipe.prune, np.float32),
         )
 
-    def fit(self, lessons: Sequence[Lesson]) -> Counts:
+    def fit(self, lessons: Sequence[Remembered]) -> Counts:
         return self._counts(fit_centroids(self.recipe, [lesson.frames for lesson in lessons]), lessons)
 
-    def extended(self, knowledge: Counts, lessons: Sequence[Lesson], first_new: int) -> Counts:
+    def extended(self, knowledge: Counts, lessons: Sequence[Remembered], first_new: int) -> Counts:
         return self._counts(knowledge.centroids, lessons)
 
     def follower(self, knowledge: Counts, hearing: Hearing) -> Follower:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.baselines.following import Follower, Hearing, Spots
-from acorns.agent.baselines.keywords import PAR, Discovery, Exemplar, cosines, directions, joined
-from acorns.agent.baselines.remembering import Lesson, Remembering, concepts_of
+from acorns.agent.baselines.keywords import PAR, Exemplar, KeywordSearch, cosines, directions, joined
+from acorns.agent.baselines.remembering import Remembered, Remembering, concepts_of
 from acorns.agent.local_alignment import Scores, quality_scores
 from acorns.protocols.speech import Floats
 
@@ -62,7 +62,7 @@ class _Follower(Follower):
 class DpNgramLearner(Remembering[Exemplars]):
     knowledge_type = Exemplars
 
-    def _discovered(self, discovery: Discovery, old: Exemplars | None, first_new: int) -> Exemplars:
+    def _discovered(self, discovery: KeywordSearch, old: Exemplars | None, first_new: int) -> Exemplars:
         discovery.go_on(first_new)
         concepts = concepts_of(discovery.lessons)
         pieces: dict[str, list[Floats]] = {}
@@ -81,11 +81,11 @@ class DpNgramLearner(Remembering[Exemplars]):
             np.repeat(np.arange(len(concepts)), [len(pieces[tag]) for tag in concepts]),
         )
 
-    def fit(self, lessons: Sequence[Lesson]) -> Exemplars:
-        return self._discovered(Discovery(lessons, self.recipe.window), None, 0)
+    def fit(self, lessons: Sequence[Remembered]) -> Exemplars:
+        return self._discovered(KeywordSearch(lessons, self.recipe.window), None, 0)
 
-    def extended(self, knowledge: Exemplars, lessons: Sequence[Lesson], first_new: int) -> Exemplars:
-        discovery = Discovery(lessons, self.recipe.window)
+    def extended(self, knowledge: Exemplars, lessons: Sequence[Remembered], first_new: int) -> Exemplars:
+        discovery = KeywordSearch(lessons, self.recipe.window)
         for (lesson, start, end, quality), tags in zip(knowledge.found, knowledge.meanings.tolist(), strict=True):
             exemplar = Exemplar(int(lesson), int(start), int(end), float(quality), frozenset(tags.split()))
             discovery.found.setdefault(exemplar.lesson, []).append(exemplar)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from acorns.agent.baselines.following import Follower, Hearing, Spots
 from acorns.agent.baselines.hierarchy import NEVER, Network, begin, best_visit, search
-from acorns.agent.baselines.keywords import Discovery
-from acorns.agent.baselines.remembering import Lesson, Remembering, concepts_of
+from acorns.agent.baselines.keywords import KeywordSearch
+from acorns.agent.baselines.remembering import Remembered, Remembering, concepts_of
 from acorns.agent.decoding.recognizer import MOST_FRAMES
 from acorns.agent.parts.recipe import Recipe
 from acorns.agent.quantizer.quantisers import fit_centroids, kmeans, labels_of, squared_distances, streams_of
@@ -104,7 +104,7 @@ def _posteriors(fits: Floats) -> Floats:
     return np.asarray(likelihoods / likelihoods.sum(axis=1, keepdims=True))
 
 
-def _decorrelated(lessons: Sequence[Lesson]) -> list[Lesson]:
+def _decorrelated(lessons: Sequence[Remembered]) -> list[Remembered]:
     """Neighbouring bands rise and fall together, so that by their cosine all loud frames would be alike."""
     frames = np.concatenate([lesson.frames[slice(*lesson.spoken)] for lesson in lessons])
     mean = frames.mean(axis=0)
@@ -143,7 +143,7 @@ class HhmmLearner(Remembering[Models]):
     knowledge_type = Models
     learns_in_use = True
 
-    def _examples(self, lessons: Sequence[Lesson], tags: Sequence[str]) -> dict[str, Floats]:
+    def _examples(self, lessons: Sequence[Remembered], tags: Sequence[str]) -> dict[str, Floats]:
         """A first example of each word: the word said alone, or else a stretch from keyword discovery."""
         examples = {}
         for tag in tags:
@@ -151,13 +151,13 @@ class HhmmLearner(Remembering[Models]):
                 examples[tag] = lone[len(lone) // 2]
         if missing := [tag for tag in tags if tag not in examples]:
             holding = [lesson for lesson in lessons if set(missing) & set(lesson.tags)]
-            discovery = Discovery(_decorrelated(holding), Recipe.window)
+            discovery = KeywordSearch(_decorrelated(holding), Recipe.window)
             discovery.go_on(0)
             for tag, found in discovery.most_telling(discovery.classes(missing)).items():
                 examples[tag] = holding[found.lesson].frames[found.start : found.end]
         return examples
 
-    def _with_words(self, models: Models, lessons: Sequence[Lesson]) -> Models:
+    def _with_words(self, models: Models, lessons: Sequence[Remembered]) -> Models:
         """With a model for each tag that has none. It starts with a state for each frame of one example."""
         old, concepts = models.concepts.tolist(), concepts_of(lessons)
         calls = dict(zip(old, np.split(models.calls, models.firsts[1:-1]), strict=False))
@@ -178,7 +178,7 @@ class HhmmLearner(Remembering[Models]):
             examples=np.array([heard[tag] for tag in concepts], np.float32),
         )
 
-    def _counted(self, models: Models, lessons: Sequence[Lesson], start: Models) -> Models:
+    def _counted(self, models: Models, lessons: Sequence[Remembered], start: Models) -> Models:
         """Viterbi training: the counts of `start`, and those of each lesson's best paths through its words."""
         calls, steps, follows = start.calls.copy(), start.steps.copy(), start.follows.copy()
         words = {tag: (index, models.word(index)) for index, tag in enumerate(models.concepts.tolist())}
@@ -198,7 +198,7 @@ class HhmmLearner(Remembering[Models]):
                 follows[before, after] += 1
         return replace(start, calls=calls, steps=steps, follows=follows)
 
-    def fit(self, lessons: Sequence[Lesson]) -> Models:
+    def fit(self, lessons: Sequence[Remembered]) -> Models:
         utterances = [lesson.frames for lesson in lessons]
         centroids = fit_centroids(self.recipe, utterances)
         emissions, stays = _units(self.recipe, centroids, utterances)
@@ -209,7 +209,7 @@ class HhmmLearner(Remembering[Models]):
             models = self._counted(models, lessons, start)
         return models
 
-    def extended(self, knowledge: Models, lessons: Sequence[Lesson], first_new: int) -> Models:
+    def extended(self, knowledge: Models, lessons: Sequence[Remembered], first_new: int) -> Models:
         for index in range(first_new, len(lessons)):
             knowledge = self._with_words(knowledge, lessons[: index + 1])
             knowledge = self._counted(knowledge, lessons[index : index + 1], knowledge)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.baselines.remembering import Lesson
+from acorns.agent.baselines.remembering import Remembered
 from acorns.agent.hearing.ears import at_unit_power
 from acorns.agent.local_alignment import local_alignments, quality_scores
 from acorns.protocols.speech import NOTHING, Floats
@@ -51,10 +51,10 @@ class Exemplar:
 
 
 @dataclass
-class Discovery:
+class KeywordSearch:
     """Compares each lesson with the `window` before it, or with all of them if that is 0."""
 
-    lessons: Sequence[Lesson]
+    lessons: Sequence[Remembered]
     window: int
     found: dict[int, list[Exemplar]] = field(default_factory=dict)  # by lesson
 

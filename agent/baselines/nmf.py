@@ -11,7 +11,7 @@ from scipy import sparse
 
 from acorns.agent.baselines.factorising import absorb, explain, factorise, mapping, normalised, one_row, single_out
 from acorns.agent.baselines.following import Follower, Hearing, Spots
-from acorns.agent.baselines.remembering import Lesson, Remembering, concepts_of
+from acorns.agent.baselines.remembering import Remembered, Remembering, concepts_of
 from acorns.agent.matrices import count_pairs, pair_keys, places_in
 from acorns.agent.parts.recipe import VISUAL, Recipe
 from acorns.agent.quantizer.quantisers import fit_centroids, labels_of
@@ -119,7 +119,9 @@ class NmfLearner(Remembering[Factors]):
         grounding[:, : len(seeds)] += seeds.T
         return grounding
 
-    def _factors(self, centroids: Floats, lessons: Sequence[Lesson], old: Factors | None, first_new: int) -> Factors:
+    def _factors(
+        self, centroids: Floats, lessons: Sequence[Remembered], old: Factors | None, first_new: int
+    ) -> Factors:
         recipe, random = self.recipe, np.random.default_rng(self.recipe.seed)
         seen = [{t: c for t, c in lesson.tags.items() if t.startswith(VISUAL)} or lesson.tags for lesson in lessons]
         grounds, named = sorted({tag for scene in seen for tag in scene}), concepts_of(lessons)
@@ -167,10 +169,10 @@ class NmfLearner(Remembering[Factors]):
         window = np.array(np.clip(1.2 * np.median(lengths), *WINDOWS), np.int64)
         return Factors(centroids, np.array(grounds), pairs, masses, np.array(concepts), readout, window)
 
-    def fit(self, lessons: Sequence[Lesson]) -> Factors:
+    def fit(self, lessons: Sequence[Remembered]) -> Factors:
         return self._factors(fit_centroids(self.recipe, [lesson.frames for lesson in lessons]), lessons, None, 0)
 
-    def extended(self, knowledge: Factors, lessons: Sequence[Lesson], first_new: int) -> Factors:
+    def extended(self, knowledge: Factors, lessons: Sequence[Remembered], first_new: int) -> Factors:
         """Only while each tag has a part of its own is there a place for a new one."""
         own = self.recipe.start in ("auto", "identity") and not any(t.startswith(VISUAL) for t in concepts_of(lessons))
         return self._factors(knowledge.centroids, lessons, *((knowledge, first_new) if own else (None, 0)))

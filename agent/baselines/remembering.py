@@ -26,7 +26,7 @@ Knowledge = TypeVar("Knowledge")
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class Remembered:
     features: Floats  # column 0 is the level
     tags: Mapping[str, float]
     insisted: bool  # someone taught or corrected just this utterance
@@ -51,7 +51,7 @@ class Lesson:
         return len(self.tags) == 1 and self.spoken[1] - self.spoken[0] <= LONE_FRAMES
 
 
-def concepts_of(lessons: Sequence[Lesson]) -> list[str]:
+def concepts_of(lessons: Sequence[Remembered]) -> list[str]:
     return sorted({tag for lesson in lessons for tag in lesson.tags})
 
 
@@ -69,7 +69,7 @@ class Remembering(ABC, Generic[Knowledge]):
 
     def __init__(self, preset: Preset, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
         self.preset, self.recipe = preset, preset.recipe
-        self._lessons: dict[int, Lesson] = {}
+        self._lessons: dict[int, Remembered] = {}
         self._knowledge: Knowledge | None = None
         self._covered = self._fitted = 0  # how many lessons it holds, and how many the last whole fit had
         self._companions: dict[str, frozenset[str]] = {}
@@ -80,18 +80,18 @@ class Remembering(ABC, Generic[Knowledge]):
         columns = (arrays[name].tolist() for name in ("episodes", "tags", "insisted"))
         for features, episode, tags, insisted in zip(pieces, *columns, strict=True):
             meaning = {tag: next(certainties) for tag in tags.split()}
-            self._lessons[episode] = Lesson(features, meaning, insisted, self.recipe.attention)
+            self._lessons[episode] = Remembered(features, meaning, insisted, self.recipe.attention)
         if self._lessons:
             known = {field.name: arrays[f"known_{field.name}"] for field in fields(self.knowledge_type)}
             self._adopt(self.knowledge_type(**known))
             self._fitted = int(arrays["fitted"])
 
     @abstractmethod
-    def fit(self, lessons: Sequence[Lesson]) -> Knowledge:
+    def fit(self, lessons: Sequence[Remembered]) -> Knowledge:
         """From one lesson or more."""
 
     @abstractmethod
-    def extended(self, knowledge: Knowledge, lessons: Sequence[Lesson], first_new: int) -> Knowledge:
+    def extended(self, knowledge: Knowledge, lessons: Sequence[Remembered], first_new: int) -> Knowledge:
         """The knowledge of the lessons before `first_new`, with the others added one by one."""
 
     @abstractmethod
@@ -151,7 +151,7 @@ class Remembering(ABC, Generic[Knowledge]):
         tags = {tag: certainty for tag, certainty in sorted(episode.tags.items()) if certainty > 0}
         if tags or episode.wrong:
             insisted = episode.kind in ("teach", "correct")
-            self._lessons[episode.id] = Lesson(features, tags or {NOTHING: 1.0}, insisted, self.recipe.attention)
+            self._lessons[episode.id] = Remembered(features, tags or {NOTHING: 1.0}, insisted, self.recipe.attention)
 
     def learn(self, episode: Episode, features: Floats) -> list[str]:
         self.forget_episode(episode.id)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from acorns.agent.discovery.symbols import Codes, Pattern, Place, Symbols, encode
+from acorns.agent.discovery.symbols import Codes, Location, Pattern, Symbols, encode
 from acorns.agent.numeric.jit import kernel
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import Floats
@@ -53,13 +53,13 @@ class Automaton:
             lines.append(f'  {source} -> {target} [label="{text} | {probability:.3g}"];')
         return "\n".join([*lines, "}", ""])
 
-    def runs(self, sequences: Sequence[Symbols], least: float = 0.5) -> dict[Pattern, list[Place]]:
+    def runs(self, sequences: Sequence[Symbols], least: float = 0.5) -> dict[Pattern, list[Location]]:
         """The sequences that it was made from, cut before each symbol that it gives less than this probability."""
         found = defaultdict(list)
         for number, (sequence, expected) in enumerate(zip(sequences, self.expected, strict=True)):
             for first, end in pairwise([0, *(np.flatnonzero(expected[1:] < least) + 1).tolist(), len(sequence)]):
                 if end - first > 1:
-                    found[tuple(sequence[first:end])].append(Place(number, first, end))
+                    found[tuple(sequence[first:end])].append(Location(number, first, end))
         return dict(found)
 
 

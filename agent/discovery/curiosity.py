@@ -25,7 +25,7 @@ MAX_ASKED = 64  # words that it will not ask about again
 
 
 @dataclass
-class _Heard:
+class _Held:
     utterance: int
     samples: Floats
     stretches: list[Stretch]
@@ -45,7 +45,7 @@ class Curiosity:
     def __init__(self, hop: int, sounds: int) -> None:
         """`sounds`: how many values of a frame, after its level, tell what is said."""
         self._hop, self._sounds = hop, sounds
-        self._heard: deque[_Heard] = deque()
+        self._heard: deque[_Held] = deque()
         self._asked: deque[Class] = deque(maxlen=MAX_ASKED)
         self._open: deque[Wonder] = deque(maxlen=MAX_QUESTIONS)
         self._last_number = 0
@@ -62,7 +62,7 @@ class Curiosity:
         stretches = stretches_of(sound.features[:, : 1 + self._sounds], sound.utterance, sound.utterance, self._hop)
         if not stretches or not len(sound.samples):
             return None
-        self._heard.append(_Heard(sound.utterance, sound.samples, stretches, list(known)))
+        self._heard.append(_Held(sound.utterance, sound.samples, stretches, list(known)))
         while sum(len(heard.samples) for heard in self._heard) > BUFFER_SECONDS * RATE:
             self._heard.popleft()
         now = sound.utterance // RATE

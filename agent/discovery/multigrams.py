@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.discovery.ngrams import primitives
-from acorns.agent.discovery.symbols import Codes, Pattern, Place, Symbols, encode
+from acorns.agent.discovery.symbols import Codes, Location, Pattern, Symbols, encode
 from acorns.agent.numeric.jit import kernel
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import Floats
@@ -32,7 +32,7 @@ _NEVER = -1e18
 class Multigram:
     symbols: Pattern  # its likeliest output
     probability: float  # its occurrences for each symbol of the input
-    places: list[Place]
+    places: list[Location]
 
 
 @kernel
@@ -102,7 +102,7 @@ class _Model:
     probability: float
     emitted: Floats  # counts: symbol by state
     moved: Floats  # state by move
-    places: list[Place]
+    places: list[Location]
 
     @classmethod
     def of(cls, spelling: tuple[int, ...], probability: float, alphabet: int) -> "_Model":
@@ -132,11 +132,11 @@ def _fit(models: list[_Model], codes: list[Codes], alphabet: int) -> list[_Model
     shares = np.array([model.probability for model in models])
     priors = np.log(shares / shares.sum()).astype(np.float32)
     emitted, moved = np.zeros_like(emissions), np.zeros_like(moves)
-    places: list[list[Place]] = [[] for _ in models]
+    places: list[list[Location]] = [[] for _ in models]
     for number, symbols in enumerate(codes):
         winners, paths = _parse(symbols, bounds, priors, emissions, moves, -np.log(alphabet))
         for model, start, end in _count(symbols, winners, paths, bounds, emitted, moved).tolist():
-            places[model].append(Place(number, start, end))
+            places[model].append(Location(number, start, end))
     total = sum(map(len, codes))
     return [
         _Model(model.spelling, len(found) / total, emitted[:, start:end], moved[start:end], found)

@@ -11,21 +11,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from acorns.agent.discovery.symbols import Pattern, Place, Symbols
+from acorns.agent.discovery.symbols import Location, Pattern, Symbols
 
 
 def primitives(
     sequences: Sequence[Symbols], shortest: int = 2, longest: int = 9, min_count: int = 2
-) -> dict[Pattern, list[Place]]:
+) -> dict[Pattern, list[Location]]:
     """The library: every n-gram that occurs at least `min_count` times, and where."""
-    library: dict[Pattern, list[Place]] = {}
+    library: dict[Pattern, list[Location]] = {}
     # Only a recurring n-gram can begin a longer one.
     starts = [(number, first) for number, sequence in enumerate(sequences) for first in range(len(sequence))]
     for length in range(1, longest + 1):
-        found: dict[Pattern, list[Place]] = defaultdict(list)
+        found: dict[Pattern, list[Location]] = defaultdict(list)
         for number, first in starts:
             if len(gram := tuple(sequences[number][first : first + length])) == length:
-                found[gram].append(Place(number, first, first + length))
+                found[gram].append(Location(number, first, first + length))
         found = {gram: places for gram, places in found.items() if len(places) >= min_count}
         starts = [(place.sequence, place.first) for places in found.values() for place in places]
         if length >= shortest:
@@ -33,7 +33,7 @@ def primitives(
     return library
 
 
-def purity(places: Sequence[Place], tags: Sequence[Collection[str]]) -> tuple[str, float]:
+def purity(places: Sequence[Location], tags: Sequence[Collection[str]]) -> tuple[str, float]:
     """The commonest tag of the sequences that hold a primitive, and its share of them. At 1 the primitive is pure."""
     counts = Counter(tag for place in places for tag in sorted(tags[place.sequence]))
     tag, count = max(counts.items(), key=lambda pair: pair[1], default=("", 0))
@@ -41,7 +41,7 @@ def purity(places: Sequence[Place], tags: Sequence[Collection[str]]) -> tuple[st
 
 
 def word_models(
-    library: Mapping[Pattern, Sequence[Place]], tags: Sequence[Collection[str]], least_purity: float = 0.9
+    library: Mapping[Pattern, Sequence[Location]], tags: Sequence[Collection[str]], least_purity: float = 0.9
 ) -> dict[str, dict[Pattern, float]]:
     """For each tag, its nearly pure primitives, with the share of its sequences that hold each."""
     sizes = Counter(tag for some in tags for tag in some)
@@ -60,12 +60,12 @@ def keyword_scores(models: Mapping[str, Mapping[Pattern, float]], sequence: Symb
     return {tag: sum(model.get(gram, 0.0) for gram in grams) for tag, model in models.items()}
 
 
-def cover(library: Mapping[Pattern, Sequence[Place]], min_count: int = 2) -> dict[Pattern, list[Place]]:
+def cover(library: Mapping[Pattern, Sequence[Location]], min_count: int = 2) -> dict[Pattern, list[Location]]:
     """With no tags to judge by: the primitives that save the most symbols, each where no better one lies."""
     taken: set[tuple[int, int]] = set()
     chosen = {}
     for gram, places in sorted(library.items(), key=lambda pair: -(len(pair[0]) - 1) * (len(pair[1]) - 1)):
-        free: list[Place] = []
+        free: list[Location] = []
         cells: set[tuple[int, int]] = set()
         for place in places:
             wanted = {(place.sequence, at) for at in range(place.first, place.end)}

@@ -1,7 +1,7 @@
 """Segmental dynamic programming (D2.2 2.6.1): the best stretch that two sequences of units share.
 
 >>> shared_stretch("xxteddyz", "oteddyooo", shortest=5)
-Shared(first=(2, 7), second=(1, 6), distance=0.0)
+SharedStretch(first=(2, 7), second=(1, 6), distance=0.0)
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -22,7 +22,7 @@ from acorns.protocols.speech import Floats
 WIDTH, SHORTEST, LONGEST = 3, 3, 12  # w, L_min and L_max, in units
 
 
-class Shared(NamedTuple):
+class SharedStretch(NamedTuple):
     first: Span
     second: Span
     distance: float  # the mean along the path
@@ -87,11 +87,13 @@ def _best(table: Floats, width: int, shortest: int, longest: int) -> tuple[float
     return best
 
 
-def _shared(first: Codes, second: Codes, distances: Floats, width: int, shortest: int, longest: int) -> Shared | None:
+def _shared(
+    first: Codes, second: Codes, distances: Floats, width: int, shortest: int, longest: int
+) -> SharedStretch | None:
     if min(len(first), len(second)) < shortest:
         return None
     distance, top, bottom, left, right = _best(_filtered(first, second, distances), width, shortest, longest)
-    return Shared((top, bottom), (left, right), distance) if bottom else None
+    return SharedStretch((top, bottom), (left, right), distance) if bottom else None
 
 
 def shared_stretch(
@@ -101,7 +103,7 @@ def shared_stretch(
     width: int = WIDTH,
     shortest: int = SHORTEST,
     longest: int = LONGEST,
-) -> Shared | None:
+) -> SharedStretch | None:
     """The nearest pair of sub-sequences, by a distance from 0 to about 1. None if a sequence is too short."""
     (rows, columns), alphabet = encode([first, second])
     distances = np.array([[distance(a, b) for b in alphabet] for a in alphabet], np.float32)

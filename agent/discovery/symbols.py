@@ -11,7 +11,7 @@ Pattern: TypeAlias = tuple[Hashable, ...]
 Codes: TypeAlias = NDArray[np.int64]
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """`sequences[sequence][first:end]`"""
 
     sequence: int

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.learning.corpus import Corpus
-from acorns.agent.learning.examples import Example
+from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.locating import locate
 from acorns.agent.learning.refining import refine
 from acorns.agent.matrices.concept import Nesting, activations, padded, stacked
@@ -41,14 +41,14 @@ def confidence(heard: Heard) -> float:
     return float(np.mean(measures)) if measures else 0.0
 
 
-def folds(examples: Sequence[Example]) -> Iterator[set[int]]:
+def folds(examples: Sequence[Taught]) -> Iterator[set[int]]:
     """The indices of each third of the episodes, with every tag spread over the thirds."""
     order = sorted(range(len(examples)), key=lambda n: sorted(examples[n].tags))
     return (set(order[fold::FOLDS]) for fold in range(FOLDS))
 
 
 def _held_out(
-    examples: Sequence[Example], tags: list[str], background: Sequence[Floats]
+    examples: Sequence[Taught], tags: list[str], background: Sequence[Floats]
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Each tag's peak activation in each episode, from matrices not fitted to it (NaN if there are none).
 
@@ -104,9 +104,7 @@ def _posterior(ratios: Floats, certainty: NDArray[np.float64]) -> tuple[NDArray[
     return said, float(1 - said.sum() / given.sum())
 
 
-def believed(
-    examples: Sequence[Example], episodes: Mapping[int, Episode], background: Sequence[Floats]
-) -> list[Example]:
+def believed(examples: Sequence[Taught], episodes: Mapping[int, Episode], background: Sequence[Floats]) -> list[Taught]:
     """The episodes with only the tags that are believed. One that has lost all its tags says nothing of any word."""
     tags = sorted({tag for example in examples for tag in example.tags})
     certainty = np.array([[episodes[e.id].tags.get(tag, 0.0) for tag in tags] for e in examples])
@@ -123,7 +121,7 @@ def believed(
     keep, said = given & ~unknowable, given.astype(float)
     unlisted = np.zeros_like(given)
 
-    def kept() -> list[Example]:
+    def kept() -> list[Taught]:
         result = []
         for example, row, original, overheard in zip(examples, keep, given, unlisted, strict=True):
             names = frozenset(tags[n] for n in np.flatnonzero(row))

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.learning import belief, waking
 from acorns.agent.learning.corpus import Corpus
-from acorns.agent.learning.examples import Example, Replayed
+from acorns.agent.learning.examples import Replayed, Taught
 from acorns.agent.learning.locating import locate
 from acorns.agent.learning.metric import fit_metric
 from acorns.agent.learning.prior import load_prior
@@ -29,7 +29,7 @@ SURE = 0.7  # the confidence from which the agent's own guess stands in for tags
 SAMPLE = 60  # episodes on which the old and the new model are compared
 
 
-class Entry(NamedTuple):
+class Outcome(NamedTuple):
     """What the last sleep made of an episode."""
 
     digest: int  # of all that it was told about it
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     confidence: float  # in departing from its tags
 
 
-Record: TypeAlias = dict[int, Entry]
+Record: TypeAlias = dict[int, Outcome]
 
 
 class _Sleep:
@@ -52,7 +52,7 @@ class _Sleep:
         told = sorted(episode.tags.items()), episode.kind, episode.source, sorted(episode.wrong), self.night.belief
         return zlib.crc32(repr(told).encode())
 
-    def fit(self, examples: Sequence[Example], tags: Collection[str] = (), kept: Sequence[Concept] = ()) -> Lexicon:
+    def fit(self, examples: Sequence[Taught], tags: Collection[str] = (), kept: Sequence[Concept] = ()) -> Lexicon:
         """Concepts for `tags`, by default all, beside those that are kept."""
         tags = tags or {tag for example in examples for tag in example.tags}
         if not tags:
@@ -70,7 +70,7 @@ class _Sleep:
             cut_out = {}
             for example, span in sayings:
                 features, frames = alone[example, span]
-                cut_out[Example(example.id, features, frozenset({sense.tag, *sense.companions}))] = frames
+                cut_out[Taught(example.id, features, frozenset({sense.tag, *sense.companions}))] = frames
             # Together they count as much as the recorded sentences, however many those are.
             replays |= {example: [Replayed(example.features)] * (len(sense.spans) // CUT_OUT) for example in cut_out}
             sense.spans = sense.spans | cut_out
@@ -79,7 +79,7 @@ class _Sleep:
         concepts = refine(corpus, senses, kept, thorough=True, progress=self.night.progress)
         return Lexicon(self.preset, [*kept, *concepts], metric)
 
-    def guessed(self, example: Example, heard: Heard, theta: float) -> Example:
+    def guessed(self, example: Taught, heard: Heard, theta: float) -> Taught:
         """The episode with the words heard in place of its tags, if the confidence is above `theta`."""
         self.confidences[example.id] = belief.confidence(heard)
         if self.confidences[example.id] <= theta:
@@ -89,7 +89,7 @@ class _Sleep:
         denied = frozenset(tag for tag, score in heard.scores.items() if score < -3)
         return replace(example, tags=tags, only_denies=denied)
 
-    def overruled_above(self, theta: float) -> list[Example]:
+    def overruled_above(self, theta: float) -> list[Taught]:
         """D5.3 4B: the learner's own hypothesis wins above a fixed threshold. It is made without the episode."""
         result = list(self.examples)
         for fold in belief.folds(self.examples):
@@ -196,5 +196,5 @@ def consolidate(night: Night, rested: Lexicon, awake: Lexicon, record: Record) -
     if comparable and (right := sleep.right(lexicon, learned)) < 1 and sleep.right(awake, learned) > right + 0.02:
         return awake, record, sleep.report(lexicon, adopted=False)
     patched = new | {number for number, entry in record.items() if entry.patched} if patching else set()
-    record = {n: Entry(digest, n in patched, sleep.confidences.get(n, 0.0)) for n, digest in digests.items()}
+    record = {n: Outcome(digest, n in patched, sleep.confidences.get(n, 0.0)) for n, digest in digests.items()}
     return lexicon, record, sleep.report(lexicon, adopted=True)

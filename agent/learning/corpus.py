@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.learning.examples import Example, Replayed, Sense, average
+from acorns.agent.learning.examples import Replayed, Sense, Taught, average
 from acorns.agent.matrices.concept import AFTER, BEFORE, Concept, activations, smoothed, stacked, unit
 from acorns.agent.numeric.alignment import align
 from acorns.agent.numeric.cores import in_parallel
@@ -23,7 +23,7 @@ _CACHED = 2048  # frames that stay in the processor's cache
 class _Take:
     """An episode, one of its replays, or a piece of background."""
 
-    example: Example | None
+    example: Taught | None
     speed: float
     guise: str
     offset: int
@@ -39,15 +39,15 @@ class Corpus:
 
     def __init__(
         self,
-        examples: Sequence[Example],
+        examples: Sequence[Taught],
         background: Sequence[Floats],
-        replays: Mapping[Example, Sequence[Replayed]] | None = None,
+        replays: Mapping[Taught, Sequence[Replayed]] | None = None,
         metric: Floats | None = None,
         foils: Sequence[Floats] = (),
     ) -> None:
         """`foils` count as background, and have been through the metric already."""
-        self._hidden: Collection[Example] = ()
-        sources: list[tuple[Example | None, Replayed, Floats | None]] = []
+        self._hidden: Collection[Taught] = ()
+        sources: list[tuple[Taught | None, Replayed, Floats | None]] = []
         for example in examples:
             takes = [Replayed(example.features), *(replays or {}).get(example, ())]
             sources += [(example, t._replace(features=t.features[:, 1:-TIMBRE]), metric) for t in takes]
@@ -58,14 +58,14 @@ class Corpus:
         self._offsets = np.cumsum([0] + [len(take.features) + BEFORE for _, take, _ in sources])
         self._frames = np.zeros((self._offsets[-1] + BEFORE + AFTER, self.width), np.float32)
         self.takes: list[_Take] = []
-        self._of: dict[Example | None, list[int]] = {}
+        self._of: dict[Taught | None, list[int]] = {}
         for (owner, (sounds, speed, guise), through), offset in zip(sources, self._offsets.tolist(), strict=False):
             place = self._frames[offset + BEFORE :][: len(sounds)]
             place[:] = unit(sounds if through is None else sounds @ through)
             self._of.setdefault(owner, []).append(len(self.takes))
             self.takes.append(_Take(owner, speed, guise, offset, place))
 
-    def without(self, hidden: Collection[Example]) -> "Corpus":
+    def without(self, hidden: Collection[Taught]) -> "Corpus":
         """The same corpus, in which these episodes offer no impostors."""
         corpus = copy(self)
         corpus._hidden = hidden
@@ -100,7 +100,7 @@ class Corpus:
             sayings.append((take, align(template, frames, last - 3, last + 1)[1]))
         return template, sayings
 
-    def recording(self, take: int) -> Example | None:
+    def recording(self, take: int) -> Taught | None:
         """The take's episode, unless it is a replay."""
         example = self.takes[take].example
         return example if self._of[example][0] == take else None

@@ -19,7 +19,7 @@ SPEECH_RANGE_DB = 22
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class Taught:
     """An episode as the learner sees it."""
 
     id: int
@@ -64,7 +64,7 @@ class Sense:
     """One way of saying a tag, and where its episodes say it."""
 
     tag: str
-    spans: dict[Example, Span]
+    spans: dict[Taught, Span]
     inside: bool
     companions: set[str] = field(default_factory=set)
 

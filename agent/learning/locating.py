@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.decoding.grammar import Grammar, Span
-from acorns.agent.learning.examples import Example, Sense, average
+from acorns.agent.learning.examples import Sense, Taught, average
 from acorns.agent.matrices.concept import unit
 from acorns.agent.numeric.alignment import align, best_places, follow
 from acorns.agent.numeric.cores import in_parallel
 from acorns.protocols.speech import Floats
 
-Group: TypeAlias = tuple[Example, ...]
+Group: TypeAlias = tuple[Taught, ...]
 
 SEEDS, FOILS, PARTNERS = 30, 32, 6  # episodes compared: with the tag, without it, and with each other
 REACH = 60  # frames from a word's anchor to its ends, at most
@@ -24,15 +24,15 @@ UNRELATED = 0.4  # episodes whose likest syllables are less alike than this shar
 ORDER = 0.07  # the similarity that a place must gain for each unit of the grammar's penalty
 
 
-def _best_in_each(windows: Floats, examples: Sequence[Example]) -> Floats:
+def _best_in_each(windows: Floats, examples: Sequence[Taught]) -> Floats:
     """How well each window is matched anywhere in each example."""
     starts = np.cumsum([0] + [len(example.windows) for example in examples[:-1]])
     return np.maximum.reduceat(windows @ np.concatenate([example.windows for example in examples]).T, starts, axis=1)
 
 
 def _anchors(
-    having: Sequence[Example], foils: Sequence[Example], taken: Mapping[Example, list[Span]]
-) -> tuple[dict[Example, int], float]:
+    having: Sequence[Taught], foils: Sequence[Taught], taken: Mapping[Taught, list[Span]]
+) -> tuple[dict[Taught, int], float]:
     """A frame in each episode, outside `taken`, at the sound that they share and the foils lack; and how clearly."""
     barred = {example: np.zeros(len(example.windows), np.float32) for example in having}
     for example, bar in barred.items():
@@ -66,7 +66,7 @@ def _anchors(
     return {example: example.speech[0] + 2 * at for example, at in best.items()}, clarity
 
 
-def _support(example: Example, anchors: dict[Example, int], random: np.random.Generator) -> Floats:
+def _support(example: Taught, anchors: dict[Taught, int], random: np.random.Generator) -> Floats:
     """How well each frame agrees with the tag's other episodes, lined up outwards from their anchors."""
     others = [other for other in anchors if other is not example]
     partners = [(others[n].frames, anchors[others[n]]) for n in random.permutation(len(others))[:PARTNERS]]
@@ -85,9 +85,9 @@ def grown(gain: Floats, at: int) -> Span:
     return max(0, at - max(1, back)), min(len(gain), at + 1 + max(1, forward))
 
 
-def _spans(anchors: list[dict[Example, int]], random: np.random.Generator) -> list[dict[Example, Span]]:
+def _spans(anchors: list[dict[Taught, int]], random: np.random.Generator) -> list[dict[Taught, Span]]:
     """A frame goes to the tag whose other episodes agree with it most, if they agree enough. Moves the anchors."""
-    supports: dict[Example, dict[int, Floats]] = {}
+    supports: dict[Taught, dict[int, Floats]] = {}
     for word, places in enumerate(anchors):
         for example in places:
             supports.setdefault(example, {})[word] = _support(example, places, random)
@@ -107,7 +107,7 @@ def _spans(anchors: list[dict[Example, int]], random: np.random.Generator) -> li
     return found
 
 
-def _unclaimed(example: Example, claimed: list[Span]) -> Span:
+def _unclaimed(example: Taught, claimed: list[Span]) -> Span:
     """The longest stretch of speech that no other tag explains; all of it if that is too short to be a word."""
     free: NDArray[np.bool_] = np.zeros(len(example.frames) + 2, bool)
     free[example.speech[0] + 1 : example.speech[1] + 1] = True
@@ -118,7 +118,7 @@ def _unclaimed(example: Example, claimed: list[Span]) -> Span:
     return (start, end) if end - start >= 6 else example.speech
 
 
-def _fills(example: Example, span: Span) -> bool:
+def _fills(example: Taught, span: Span) -> bool:
     return max(span[0] - example.speech[0], example.speech[1] - span[1]) < LEFT_OVER
 
 
@@ -131,9 +131,9 @@ def _ways(group: Group) -> list[Group]:
     return list(dict.fromkeys(tuple(e for e, link in zip(group, row, strict=True) if link) for row in linked))
 
 
-def _in_order(spans: dict[Group, dict[Example, Span]], tags: Mapping[Group, str]) -> dict[Group, dict[Example, Span]]:
+def _in_order(spans: dict[Group, dict[Taught, Span]], tags: Mapping[Group, str]) -> dict[Group, dict[Taught, Span]]:
     """Move each saying to the place that best fits both its word's template and the usual order of the slots."""
-    sentences: dict[Example, dict[Group, Span]] = {}
+    sentences: dict[Taught, dict[Group, Span]] = {}
     for group, places in spans.items():
         for example, span in places.items():
             sentences.setdefault(example, {})[group] = span
@@ -151,13 +151,13 @@ def _in_order(spans: dict[Group, dict[Example, Span]], tags: Mapping[Group, str]
 
 
 def _in_sentences(
-    foils: dict[Group, list[Example]], tags: Mapping[Group, str], random: np.random.Generator
-) -> dict[Group, dict[Example, Span]]:
+    foils: dict[Group, list[Taught]], tags: Mapping[Group, str], random: np.random.Generator
+) -> dict[Group, dict[Taught, Span]]:
     """Anchor each word and grow it; then let the fainter words look again, where no clearer one lies."""
     found = dict(zip(foils, in_parallel(partial(_anchors, group, foils[group], {}) for group in foils), strict=True))
     anchors = {group: places for group, (places, _) in found.items()}
     spans = dict(zip(anchors, _spans(list(anchors.values()), random), strict=True))
-    taken: dict[Example, list[Span]] = {}
+    taken: dict[Taught, list[Span]] = {}
     for group in sorted(found, key=lambda group: -found[group][1]):
         clashes = [any(start <= at < end for start, end in taken.get(e, ())) for e, at in anchors[group].items()]
         if np.mean(clashes) > 0.3:
@@ -171,11 +171,11 @@ def _in_sentences(
     return _in_order(_in_order(spans, tags), tags)
 
 
-def locate(examples: Sequence[Example], wanted: Collection[str]) -> list[Sense]:
+def locate(examples: Sequence[Taught], wanted: Collection[str]) -> list[Sense]:
     """Where each wanted tag is said. Tags that always come together cannot be told apart, and share a stretch."""
     random = np.random.default_rng(0)
     beside = {tag for example in examples if not example.tags.isdisjoint(wanted) for tag in example.tags}
-    having: dict[str, list[Example]] = {tag: [] for tag in sorted(beside)}
+    having: dict[str, list[Taught]] = {tag: [] for tag in sorted(beside)}
     for example in examples:
         for tag in example.tags & beside:
             having[tag].append(example)
@@ -184,8 +184,8 @@ def locate(examples: Sequence[Example], wanted: Collection[str]) -> list[Sense]:
         twins.setdefault(tuple(group_list), []).append(tag)
 
     groups: dict[Group, list[str]] = {}
-    spans: dict[Group, dict[Example, Span]] = {}
-    foils: dict[Group, list[Example]] = {}
+    spans: dict[Group, dict[Taught, Span]] = {}
+    foils: dict[Group, list[Taught]] = {}
     for whole, names in twins.items():
         lone = all(example.tags <= set(names) for example in whole)
         for group in _ways(whole) if lone else [whole]:

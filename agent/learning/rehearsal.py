@@ -11,7 +11,7 @@ import numpy as np
 
 from acorns.agent.decoding.grammar import Span
 from acorns.agent.hearing.frontend import trimmed
-from acorns.agent.learning.examples import Example, Replayed
+from acorns.agent.learning.examples import Replayed, Taught
 from acorns.agent.numeric.cores import in_parallel
 from acorns.agent.parts.episode import Episode
 from acorns.agent.parts.learner import Night
@@ -60,7 +60,7 @@ SENTENCE_FRAMES = 70
 LATE_FRAMES, TRAIL = (15, 55), 12  # of noise alone, before a late word and after it
 
 
-def _replayed(preset: Preset, night: Night, clean: Example, number: int, settings: Replay, sound: Floats) -> Floats:
+def _replayed(preset: Preset, night: Night, clean: Taught, number: int, settings: Replay, sound: Floats) -> Floats:
     from acorns.agent.learning.replays import amid_babble, replay  # a process that only listens needs no scipy
 
     speed, least_db, most_db, guise, late = settings
@@ -111,8 +111,8 @@ def _cached(
 
 
 def said_alone(
-    preset: Preset, night: Night, sayings: Iterable[tuple[Example, Span]]
-) -> dict[tuple[Example, Span], tuple[Floats, Span]]:
+    preset: Preset, night: Night, sayings: Iterable[tuple[Taught, Span]]
+) -> dict[tuple[Taught, Span], tuple[Floats, Span]]:
     """For words of sentences: the features of each, cut out and set between pauses; and its frames in them."""
     hop, episodes = preset.frame_samples, {episode.id: episode for episode in night.episodes}
 
@@ -122,14 +122,14 @@ def said_alone(
         sound, lead = between_pauses(speech[span[0] * hop : span[1] * hop], hop, np.random.default_rng(span))
         return night.ears.encode(sound, joined=True), (lead, lead + span[1] - span[0])
 
-    makers: dict[Example, dict[Span, Callable[[Floats], tuple[Floats, Span]]]] = {}
+    makers: dict[Taught, dict[Span, Callable[[Floats], tuple[Floats, Span]]]] = {}
     for example, span in sayings:
         makers.setdefault(example, {})[span] = partial(cut_out, span)
     made = _made((episodes[example.id], spans) for example, spans in makers.items())
     return {(e, span): word for e, words in zip(makers, made, strict=True) for span, word in words.items()}
 
 
-def replays_of(preset: Preset, night: Night, examples: Sequence[Example], most: int) -> dict[Example, list[Replayed]]:
+def replays_of(preset: Preset, night: Night, examples: Sequence[Taught], most: int) -> dict[Taught, list[Replayed]]:
     """The first replays of each."""
     episodes, replayed = {episode.id: episode for episode in night.episodes}, partial(_replayed, preset, night)
     kinds = {e: (WORD_REPLAYS if len(e.features) < SENTENCE_FRAMES else SENTENCE_REPLAYS)[:most] for e in examples}

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.spotting import Spotter
 from acorns.agent.learning import waking
-from acorns.agent.learning.consolidation import Entry, consolidate
-from acorns.agent.learning.examples import Example
+from acorns.agent.learning.consolidation import Outcome, consolidate
+from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.rehearsal import rehearse
 from acorns.agent.matrices import concept
@@ -36,10 +36,10 @@ class TiedLearner:
             Lexicon(preset, []) if arrays is None else Lexicon(preset, [*concept.from_arrays(arrays)], arrays["metric"])
         )
         saved = [] if arrays is None else arrays["record"].tolist()
-        self.record = {int(n): Entry(int(digest), bool(patched), sure) for n, digest, patched, sure in saved}
+        self.record = {int(n): Outcome(int(digest), bool(patched), sure) for n, digest, patched, sure in saved}
         self.rested = self.lexicon
         """The concepts before the fresh lessons."""
-        self._fresh: list[Example] = []
+        self._fresh: list[Taught] = []
 
     @property
     def tags(self) -> list[str]:
@@ -64,11 +64,11 @@ class TiedLearner:
         self._take_in(example)
         return alike
 
-    def _take_in(self, example: Example) -> None:
+    def _take_in(self, example: Taught) -> None:
         self._fresh.append(example)
         self.lexicon = waking.learn(self.lexicon, self._fresh)
 
-    def _redo(self, rested: list[concept.Concept], fresh: list[Example]) -> None:
+    def _redo(self, rested: list[concept.Concept], fresh: list[Taught]) -> None:
         self.lexicon = self.rested = self.rested.with_concepts(rested)
         self._fresh = []
         for example in fresh:

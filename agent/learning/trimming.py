@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.learning.examples import Example, Sense, agreement, lined_up
+from acorns.agent.learning.examples import Sense, Taught, agreement, lined_up
 from acorns.agent.learning.locating import grown
 from acorns.agent.matrices.concept import Concept, unit
 from acorns.protocols.speech import Floats
@@ -48,11 +48,11 @@ def trim(senses: Sequence[Sense], kept: Sequence[Concept], metric: Floats) -> No
     sentences = sorted((example for example in free if free[example].any()), key=lambda example: example.id)
 
     @cache
-    def frames(example: Example) -> Floats:
+    def frames(example: Taught) -> Floats:
         return unit(example.frames @ metric)
 
     @cache
-    def untagged(example: Example) -> Floats:
+    def untagged(example: Taught) -> Floats:
         return _in_context(frames(example), np.flatnonzero(free[example]))
 
     for sense in inside:

@@ -9,7 +9,7 @@ from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.spotting import BLOCK, Spotter
 from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.learning.corpus import Corpus
-from acorns.agent.learning.examples import Example
+from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.locating import locate
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.refining import refine
@@ -21,12 +21,12 @@ MARGIN = 2.0  # the log odds by which a lesson's own recording must come out rig
 REFITTED = 8  # a word with no more episodes than this, all fresh, is fitted anew with each
 
 
-def example_of(episode: Episode, features: Floats) -> Example:
+def example_of(episode: Episode, features: Floats) -> Taught:
     tags = frozenset(episode.tags) - {NOTHING}
-    return Example(episode.id, features, tags, None if episode.tags else episode.wrong)
+    return Taught(episode.id, features, tags, None if episode.tags else episode.wrong)
 
 
-def hear(lexicon: Lexicon, example: Example) -> Heard:
+def hear(lexicon: Lexicon, example: Taught) -> Heard:
     """The verdict on an episode, from its frames rather than their labels."""
     spotter = Spotter(lexicon, load_prior(lexicon.preset).codebook, Utterance(0, "started", 0))
     for block in np.split(example.features, range(BLOCK, len(example.features), BLOCK)):
@@ -36,7 +36,7 @@ def hear(lexicon: Lexicon, example: Example) -> Heard:
     return heard
 
 
-def sounds_like(lexicon: Lexicon, example: Example) -> list[str]:
+def sounds_like(lexicon: Lexicon, example: Taught) -> list[str]:
     """The other words that are heard in the lesson of a new word."""
     if example.tags <= set(lexicon.tags):
         return []
@@ -57,7 +57,7 @@ def _moved(weights: Floats, inputs: Floats, change: float) -> Floats:
     return np.asarray(weights + change * direction / (np.vdot(direction, direction) + 1e-6), np.float32)
 
 
-def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
+def nudged(lexicon: Lexicon, example: Taught) -> Lexicon:
     """The lexicon, changed as little as it can be (a passive-aggressive step) to get this episode right."""
     frames = lexicon.frames(example.frames)
     concepts, smooth = list(lexicon.concepts), padded(frames)
@@ -91,7 +91,7 @@ def nudged(lexicon: Lexicon, example: Example) -> Lexicon:
     return lexicon
 
 
-def learn(lexicon: Lexicon, fresh: Sequence[Example]) -> Lexicon:
+def learn(lexicon: Lexicon, fresh: Sequence[Taught]) -> Lexicon:
     """Take in the last of the fresh lessons: fit its new words, and nudge the others."""
     example, ids = fresh[-1], {e.id for e in fresh}
     episodes: dict[str, set[int]] = {tag: set() for tag in example.tags}

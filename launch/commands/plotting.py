@@ -16,7 +16,7 @@ from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import UNHEARD, Message, Pipeline, Recognition
 from acorns.launch.commands.serving import need_extra
 from acorns.launch.terminal import note, plain, warn
-from acorns.nodes.page.picture import SHOWN_STREAMS, SHOWN_TAGS, Responses, Shades, Spectrogram, shown_labels
+from acorns.nodes.page.picture import SHOWN_STREAMS, SHOWN_TAGS, Shades, Shading, Spectrogram, shown_labels
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Activations, Floats, Labels, Word
 
@@ -45,7 +45,7 @@ class Plotter:
 
     def hear(self, model: Model, ears: Ears, blocks: Iterable[Floats]) -> Recognition:
         """As `recognize`, keeping what is to be drawn."""
-        self._model, self._responses, self._samples = model, Responses(model.preset), 0
+        self._model, self._shading, self._samples = model, Shading(model.preset), 0
         self._spectra: list[tuple[float, Shades]] = []
         self._labels: list[tuple[float, Shades]] = []
         self._table: defaultdict[str, list[tuple[float, Shades]]] = defaultdict(list)
@@ -65,7 +65,7 @@ class Plotter:
                 start = message.utterance + message.frame * self._model.preset.frame_samples
                 self._labels.append((start, shown_labels(message) % 20 + 1))
             elif isinstance(message, Activations):
-                for tag, shades in self._responses.push(message).items():
+                for tag, shades in self._shading.push(message).items():
                     self._table[tag].append((message.start * RATE, shades[:, None]))
         return messages
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from acorns.agent.hearing.endpoints import HOP
 from acorns.agent.presets import PRESETS
-from acorns.nodes.page.picture import Responses, Shades, Spectrogram, shown_labels
+from acorns.nodes.page.picture import Shades, Shading, Spectrogram, shown_labels
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address
 from acorns.protocols.bus import Bus
@@ -39,7 +39,7 @@ class Feed:
         self.detail: dict[str, str] = {}  # the dialogue's
         self.questions: deque[m.Question] = deque(maxlen=8)
         self._spectrogram = Spectrogram()
-        self._responses: Responses | None = None  # once the preset is known
+        self._shading: Shading | None = None  # once the preset is known
         self._source, self._offset = "", 0  # whose audio the frontend takes, and from its indices to the stream's
         self._unplaced: deque[Envelope] = deque(maxlen=100)
         self._ends: deque[tuple[float, str, int]] = deque(maxlen=400)  # each block's end: time, source and sample
@@ -96,7 +96,7 @@ class Feed:
             case Step():
                 return self._step(envelope)
             case Activations():
-                shaded = self._responses.push(message) if self._responses else {}
+                shaded = self._shading.push(message) if self._shading else {}
                 rows = {tag: packed(shades) for tag, shades in shaded.items()}
                 return [{"type": "table", "start": message.start, "step": message.frame_seconds, "rows": rows}]
             case m.Health():
@@ -104,8 +104,8 @@ class Feed:
                 self._healths[message.name] = (message, time.monotonic())
                 if message.name == "dialogue":
                     self.detail, preset = message.detail, PRESETS.get(message.detail.get("preset", ""))
-                    if preset and not (self._responses and self._responses.preset is preset):
-                        self._responses = Responses(preset)
+                    if preset and not (self._shading and self._shading.preset is preset):
+                        self._shading = Shading(preset)
                 if not before or (before.ready, before.problem) != (message.ready, message.problem):
                     self._next_status = 0.0
                 return []
@@ -148,8 +148,8 @@ class Feed:
             if isinstance(item, Lesson) and item != self._lesson:
                 self._lesson = item
                 news.append({"type": "lesson"})
-            elif isinstance(item, Labels) and self._responses:
-                hop, rows = self._responses.preset.frame_samples, shown_labels(item)
+            elif isinstance(item, Labels) and self._shading:
+                hop, rows = self._shading.preset.frame_samples, shown_labels(item)
                 place = {"start": (item.utterance + item.frame * hop) / RATE, "step": hop / RATE}
                 news.append({"type": "labels", "streams": rows.shape[1], "rows": packed(rows), **place})
         return news

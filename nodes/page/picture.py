@@ -47,7 +47,7 @@ def shown_labels(labels: Labels) -> Shades:
     return labels.values[:, :SHOWN_STREAMS]
 
 
-class Responses:
+class Shading:
     """Shades one stream's Association Response Table."""
 
     def __init__(self, preset: Preset) -> None:

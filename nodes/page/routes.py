@@ -18,7 +18,7 @@ from acorns.nodes.page import words as page_words
 from acorns.nodes.page.feed import Feed, News, packed
 from acorns.nodes.page.picture import Spectrogram
 from acorns.nodes.page.web import LOOPBACK, MAX_BODY_BYTES, asset, json_body, sound
-from acorns.nodes.page.worker import Worker
+from acorns.nodes.page.worker import Appraiser
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address
 from acorns.protocols.aio import AsyncClient
@@ -51,7 +51,7 @@ class Page:
         self._feed: Feed | None = None
         self._following: asyncio.Task[None] | None = None
         self._browsers: dict[web.WebSocketResponse, asyncio.Queue[str]] = {}
-        self._locator, self._examiner = Worker(), Worker()
+        self._locator, self._examiner = Appraiser(), Appraiser()
         self._exam: asyncio.Task[None] | None = None
         self._results: dict[Path, dict[str, Any]] = {}
         self.app = web.Application()

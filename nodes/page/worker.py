@@ -18,7 +18,7 @@ from acorns.protocols.speech import Floats
 IDLE_SECONDS = 300  # after which the process ends, and gives its memory back
 
 
-class Worker:
+class Appraiser:
     """The server's handle on the process, which starts when it is first asked."""
 
     def __init__(self) -> None:

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from acorns.agent.baselines.factorising import explain, factorise, mapping, normalised, single_out
 from acorns.agent.baselines.hierarchy import NEVER, Network, begin, best_visit, search
-from acorns.agent.baselines.keywords import Discovery
-from acorns.agent.baselines.remembering import Lesson, confidence
+from acorns.agent.baselines.keywords import KeywordSearch
+from acorns.agent.baselines.remembering import Remembered, confidence
 from acorns.agent.local_alignment import local_alignments, quality_scores
 from acorns.agent.matrices import ConceptMatrices, SymbolLearner
 from acorns.agent.quantizer.quantisers import merging
@@ -116,11 +116,11 @@ def utterances(*texts):
     sounds = np.eye(60, dtype=np.float32).reshape(10, 6, 60)
     frames = [np.concatenate([sounds[ord(letter) - ord("a")] for letter in text.lower()]) for text in texts]
     tags = [{letter: 1.0 for letter in text if letter.isupper()} for text in texts]
-    return [Lesson(np.pad(f, ((0, 0), (1, 0))), t, False, False) for f, t in zip(frames, tags, strict=True)]
+    return [Remembered(np.pad(f, ((0, 0), (1, 0))), t, False, False) for f, t in zip(frames, tags, strict=True)]
 
 
 def discovered(lessons, window):
-    discovery = Discovery(lessons, window)
+    discovery = KeywordSearch(lessons, window)
     discovery.go_on(0)
     return {(e.lesson, e.start, e.end, "".join(sorted(e.tags))) for kept in discovery.found.values() for e in kept}
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from acorns.agent.learning import belief
-from acorns.agent.learning.examples import Example
+from acorns.agent.learning.examples import Taught
 from acorns.agent.parts.episode import Episode
 
 TAGS = ["coffee", "iced_coffee", "milk", "sugar"]
@@ -18,7 +18,7 @@ def share_believed(monkeypatch, tag, rounds, holds=NO_PARTS):
     """Of the scenes in which the tag was said. The last table of peaks serves all later rounds."""
     monkeypatch.setattr(belief, "_held_out", lambda *_: (rounds.pop(0) if len(rounds) > 1 else rounds[0], holds))
     seen = [[TAGS[n] for n in np.flatnonzero(row)] for row in IN_VIEW]
-    examples = [Example(n, np.zeros((1, 1), np.float32), frozenset(tags)) for n, tags in enumerate(seen)]
+    examples = [Taught(n, np.zeros((1, 1), np.float32), frozenset(tags)) for n, tags in enumerate(seen)]
     episodes = {n: Episode(n, None, dict.fromkeys(tags, 1.0), "scene") for n, tags in enumerate(seen)}
     believed = np.array([tag in example.tags for example in belief.believed(examples, episodes, [])])
     return believed[SAID[:, TAGS.index(tag)]].mean()

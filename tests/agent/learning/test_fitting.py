@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import minimize
 
 from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.learning.examples import Example, Sense
+from acorns.agent.learning.examples import Sense, Taught
 from acorns.agent.learning.metric import fit_metric
 from acorns.agent.learning.trimming import trim
 from acorns.agent.matrices.concept import AFTER, BEFORE, LAGS, activations, stacked, unit
@@ -18,7 +18,7 @@ WIDTH = 48
 
 
 def example(number, tag, frames):
-    return Example(number, np.pad(frames, ((0, 0), (1, TIMBRE))).astype(np.float32), frozenset({tag}))
+    return Taught(number, np.pad(frames, ((0, 0), (1, TIMBRE))).astype(np.float32), frozenset({tag}))
 
 
 @pytest.mark.parametrize("seed", range(5))
