@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -10,7 +10,6 @@ from acorns.agent.brain import Brain, check_vacant, locked
 from acorns.agent.brain.derived import retire, sweep
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
-from acorns.nodes.runtime.options import Options
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address, default_brain, is_served
 from acorns.protocols.client import Client
@@ -91,15 +90,6 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
             return reply
 
         yield ask
-
-
-def page(arguments: Namespace, options: Options, wait: bool = False) -> AbstractContextManager[object]:
-    """Serves the page for a browser, if `--ui` asks for it."""
-    if not arguments.ui:
-        return nullcontext()
-    from acorns.launch.commands.serving import page as serve
-
-    return serve(arguments, options, wait=wait)
 
 
 def sleep_now(brain: Brain, progress: Progress | None = None) -> m.Slept:

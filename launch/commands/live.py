@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from acorns.agent.brain import Brain, locked
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
+from acorns.launch.commands.serving import page
 from acorns.launch.supervision.supervisor import Supervisor
 from acorns.launch.terminal import describe, note, plain, say
 from acorns.nodes.runtime.options import Options, module_of
@@ -73,7 +74,7 @@ def run(arguments: Namespace) -> None:
     nodes += ["curious"] * arguments.curious
     with (
         suppress(KeyboardInterrupt),
-        link.page(arguments, options),
+        page(arguments, options),
         _meter() as meter,
         Supervisor(options, nodes, note) as supervisor,
     ):

@@ -16,6 +16,7 @@ from acorns.agent.brain.derived import DAMAGE, GENERATIONS, Generations, current
 from acorns.agent.hearing.timeline import Timeline
 from acorns.launch import link
 from acorns.launch.commands.recordings import placed_audio
+from acorns.launch.commands.serving import page
 from acorns.launch.commands.watching import flatten
 from acorns.launch.supervision.supervisor import Supervisor, scratch_brain
 from acorns.launch.terminal import describe, note, say, say_json, warn
@@ -84,7 +85,7 @@ def _play(arguments: Namespace, options: Options, first: Audio, rest: Iterable[A
         else:
             say(f"{envelope.message.start:8.1f} s  {describe(envelope.message)}")
 
-    with link.page(arguments, options, wait=True), Supervisor(options, CHAIN, note) as supervisor:
+    with page(arguments, options, wait=True), Supervisor(options, CHAIN, note) as supervisor:
         if not arguments.json:
             note(f"Replaying on the bus {arguments.bus or supervisor.address.url}")
         supervisor.wait_ready()

@@ -27,7 +27,10 @@ def need_extra(extra: str, package: str) -> None:
 
 @contextmanager
 def page(arguments: Namespace, options: Options, wait: bool = False) -> Iterator[None]:
-    """Serves the page meanwhile. With `wait`, a replay begins once a browser is watching."""
+    """Serves the page meanwhile, if `--ui` asks for it. With `wait`, a replay begins once a browser is watching."""
+    if not arguments.ui:
+        yield
+        return
     need_extra("ui", "aiohttp")
     from acorns.nodes.page.feed import NAME
     from acorns.nodes.page.routes import Page
@@ -62,6 +65,7 @@ def shown(url: str, folder: Path, browse: bool) -> Iterator[None]:
 
 
 def ui(arguments: Namespace) -> None:
+    arguments.ui = True
     options = Options(str(link.brain_folder(arguments)), arguments.bus, arguments.keys and str(arguments.keys))
     Bus(Address.of(options.brain, options.bus, options.keys), "ui").close()  # says so now if keys are missing
     with suppress(KeyboardInterrupt), page(arguments, options):
