@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from acorns.agent.decoding.recognizer import Recognizer
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.hearing.frontend import Frontend
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
 from acorns.agent.quantizer.slvq import Quantizer
 from acorns.protocols.speech import Activations, Codebook, Features, Floats, Heard, Labels, Utterance, Word

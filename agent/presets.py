@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from acorns.agent.hearing.ears import Analysis
-from acorns.agent.parts.preset import Clustering, EncoderUnavailable, Preset
+from acorns.agent.parts.preset import Clustering, Preset
 from acorns.agent.parts.recipe import Recipe, changed
 from acorns.agent.standard import DEFAULT, NEWBORN
 from acorns.protocols.errors import AcornsError
 
-__all__ = ["PRESETS", "SEEDED", "EncoderUnavailable", "Preset"]
+__all__ = ["PRESETS", "SEEDED", "Preset"]
 
 BY_CORRELATION = Clustering(1, 13, 150, "correlation", 0.02, 0.005, 0.04, 2000)
 _EARS = ("frontend", "normalise", "frames")

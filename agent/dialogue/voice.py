@@ -7,8 +7,8 @@ import numpy as np
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain.keeper import INCIDENTAL
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.hearing.frontend import trimmed
+from acorns.agent.parts.frontend import Ears
 from acorns.protocols.messages import Response
 from acorns.protocols.speech import RATE, Floats
 

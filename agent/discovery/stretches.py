@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.hearing.endpoints import HOLD_DB, RANGE_DB
 from acorns.agent.hearing.frontend import Frontend
+from acorns.agent.parts.frontend import Ears
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 
 SHORTEST_SECONDS = 0.19  # anything briefer is a sound, not a word

@@ -1,8 +1,6 @@
 """Ears turn one utterance into frames of features, causally and the same way however it is chunked."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -124,22 +122,6 @@ class Projected:
         timbres = timbre_frames(self._audio[: (len(frames) - 1) * self.hop + WINDOW], self.hop)
         self._audio = self._audio[len(frames) * self.hop :]
         return np.ascontiguousarray(np.concatenate([frames[:, :1], at_unit_power(sounds), timbres], axis=1))
-
-
-@dataclass(frozen=True)
-class Ears:
-    """Shared by all streams: `open` starts the analysis of an utterance."""
-
-    open: Callable[[], Analysis | Projected]
-
-    def encode(self, audio: Floats, joined: bool = False) -> Floats:
-        """The features of a whole utterance. Column 0 is the level in dB.
-
-        With its steps `joined` it is faster, but rounds differently from a stream.
-        """
-        analysis = self.open()
-        steps = analysis.push(audio, last=True, joined=joined)
-        return np.concatenate([np.zeros((0, 1 + analysis.size), np.float32), *steps])
 
 
 def at_unit_power(frames: Floats) -> Floats:

@@ -13,7 +13,7 @@ from platformdirs import user_cache_path
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.endpoints import QUIETEST_DB, frames_of
 from acorns.agent.numeric.inference import onnxruntime
-from acorns.agent.parts.preset import EncoderUnavailable
+from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.protocols.speech import Floats
 
 REPOSITORY, FILE = "onnx-community/moonshine-tiny-ONNX", "onnx/encoder_model.onnx"

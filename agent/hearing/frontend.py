@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.ears import Analysis, Ears, Projected
+from acorns.agent.hearing.ears import Analysis, Projected
 from acorns.agent.hearing.endpoints import HOP, LEAD, ONSET, Endpointer, find_speech
+from acorns.agent.parts.frontend import Ears
 from acorns.protocols.speech import Features, Floats, Utterance
 
 

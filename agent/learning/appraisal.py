@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.learning.sleep import sleep
 from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
 from acorns.agent.parts.preset import Preset
 from acorns.agent.pipeline import Pipeline, recognize

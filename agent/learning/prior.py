@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.ears import Ears, Projected, at_unit_power
+from acorns.agent.hearing.ears import Projected, at_unit_power
 from acorns.agent.hearing.endpoints import Endpointer
 from acorns.agent.parts.episode import Progress
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Codebook, Floats

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.learning.replays import between_pauses, replay
 from acorns.agent.parts.episode import Progress
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Floats

@@ -6,8 +6,8 @@ from typing import Any, Protocol, Self
 
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress, SleepReport
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Activations, Codebook, Floats, Heard, Labels, Utterance, Word
 

@@ -4,15 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from acorns.agent.hearing.ears import Analysis, Ears, Projected
+from acorns.agent.hearing.ears import Analysis, Projected
 from acorns.agent.hearing.timbre import TIMBRE
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.recipe import Recipe
-from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
-
-
-class EncoderUnavailable(AcornsError):
-    """The pretrained encoder is not on this machine and cannot be fetched."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from acorns.agent.presets import PRESETS, EncoderUnavailable
+from acorns.agent.parts.frontend import EncoderUnavailable
+from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.commands.caregiving import private_agent
 from acorns.launch.terminal import progress_bar, say, warn

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.hearing.endpoints import HOP
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import UNHEARD, Message, Pipeline, Recognition
 from acorns.launch.commands.serving import need_extra

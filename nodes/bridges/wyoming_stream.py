@@ -10,9 +10,9 @@ from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain_model import Knowledge, load_model
 from acorns.agent.dialogue.gate import attended
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.library import Converter
 from acorns.agent.parts.episode import Progress
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline
 from acorns.protocols.messages import Settings, require

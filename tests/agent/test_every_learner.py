@@ -9,9 +9,10 @@ import pytest
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.learning.sleep import sleep
 from acorns.agent.parts.episode import Belief, Episode
+from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline, recognize
-from acorns.agent.presets import PRESETS, EncoderUnavailable
+from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import rechunk
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Word

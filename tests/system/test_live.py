@@ -11,7 +11,8 @@ import time
 import numpy as np
 import pytest
 
-from acorns.agent.presets import PRESETS, EncoderUnavailable
+from acorns.agent.parts.frontend import EncoderUnavailable
+from acorns.agent.presets import PRESETS
 from acorns.protocols.aio import AsyncClient
 from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from acorns.agent.parts.preset import EncoderUnavailable
+from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.agent.presets import PRESETS
 
 from harness import PATIENCE, need

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from acorns.agent.hearing.acoustics import AdaptationLoops, compressed
-from acorns.agent.hearing.ears import Ears
 from acorns.agent.hearing.endpoints import frames_of
 from acorns.agent.hearing.pitch import attention, semitones
 from acorns.agent.hearing.segments import boundaries, segment_vectors
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import rechunk
 from acorns.protocols.speech import RATE

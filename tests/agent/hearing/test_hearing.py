@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from acorns.agent.hearing.endpoints import Endpointer, find_speech, is_clipped
 from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.parts.preset import Clustering, EncoderUnavailable
+from acorns.agent.parts.frontend import EncoderUnavailable
+from acorns.agent.parts.preset import Clustering
 from acorns.agent.presets import PRESETS
 from acorns.agent.quantizer.slvq import Quantizer, Slvq, label, radii
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Codebook, Features, Utterance

@@ -16,8 +16,8 @@ from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.replays import replay
 from acorns.agent.learning.sleep import sleep
 from acorns.agent.parts.episode import Belief, Episode
+from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.agent.parts.model import Model
-from acorns.agent.parts.preset import EncoderUnavailable
 from acorns.agent.pipeline import recognize
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import read_audio
