@@ -4,7 +4,7 @@ from acorns.agent.brain import Brain, Change
 from acorns.agent.brain.derived import DAMAGE, FeatureFiles, Generations, current_lesson
 from acorns.agent.parts.episode import Belief, FeatureCache, Progress, SleepReport
 from acorns.agent.parts.model import Model, codebook_of
-from acorns.protocols.messages import Doubt, Slept
+from acorns.protocols.messages import Slept
 from acorns.protocols.speech import Codebook
 from acorns.protocols.steps import Alike, Lesson
 
@@ -64,7 +64,8 @@ class Knowledge:
             self.model.forget_tag(change.detail)
         elif change.action == "learn":
             if change.features is not None and change.ears == self._preset.ears_key:
-                return self.model.learn(self._brain.episode(change.entry), change.features)
+                frames = self._preset.frontend.layout.read(change.features)
+                return self.model.learn(self._brain.episode(change.entry), frames)
             self.waiting = True
         return []
 
@@ -80,10 +81,9 @@ def load_model(brain: Brain, progress: Progress | None = None) -> Model:
 def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
     """Refits on all episodes and saves the result as the next generation."""
     model, report, lesson = _refit(brain, FeatureFiles(brain), progress)
-    doubts = [Doubt(doubt.episode, doubt.given, doubt.believed, float(doubt.confidence)) for doubt in report.doubts]
     rates = {source: float(rate) for source, rate in report.error_rates.items()}
     alike = [list(pair) for pair in report.alike]
-    slept = Slept(lesson.generation + 1, lesson.change, bool(report.adopted), doubts, rates, alike)
+    slept = Slept(lesson.generation + 1, lesson.change, bool(report.adopted), report.doubts, rates, alike)
     Generations(brain).save(slept, model.preset.ears_key, model.arrays())
     return slept
 

@@ -1,7 +1,6 @@
 """The learner in your own process: arrays in, words out, with no bus and nothing on the disk."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.hearing.endpoints import find_speech
 from acorns.agent.hearing.frontend import speech_features
+from acorns.agent.learning.features import MemoryCache
 from acorns.agent.learning.sleep import sleep
 from acorns.agent.parts.episode import Episode
 from acorns.agent.parts.model import Model
@@ -20,19 +20,6 @@ from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats
 from acorns.protocols.tags import clean_meaning
 
 LOWEST_RATE, HIGHEST_RATE = 4000, 384_000
-
-
-@dataclass
-class MemoryCache:
-    """Keeps features from one sleep to the next."""
-
-    features: dict[tuple[int, str], Floats] = field(default_factory=dict)
-
-    def get(self, episode: int, key: str) -> Floats | None:
-        return self.features.get((episode, key))
-
-    def put(self, episode: int, key: str, features: Floats) -> None:
-        self.features[episode, key] = features
 
 
 class Converter:

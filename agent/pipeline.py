@@ -8,7 +8,6 @@ from acorns.agent.decoding.recognizer import Recognizer
 from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
-from acorns.agent.quantizer.slvq import Quantizer
 from acorns.protocols.speech import Activations, Codebook, Features, Floats, Heard, Labels, Utterance, Word
 
 Message: TypeAlias = Utterance | Features | Codebook | Labels | Activations | Word | Heard
@@ -20,7 +19,7 @@ class Pipeline:
 
     def __init__(self, model: Model, ears: Ears) -> None:
         self.frontend = Frontend(ears)
-        self.quantizer = Quantizer(model.preset, model.codebook)
+        self.quantizer = model.preset.quantizer.open(model.codebook)
         self.recognizer = Recognizer(model)
 
     def push(self, samples: Floats) -> list[Message]:

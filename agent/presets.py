@@ -1,105 +1,105 @@
-"""The presets by name. Importing this loads no ears and no learner."""
+"""The presets by name, each a front-end, a quantiser and a learner. Importing this loads none of them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from acorns.agent.hearing.ears import Analysis
-from acorns.agent.parts.preset import Clustering, Preset
+from acorns.agent.hearing.acoustics import Acoustics, RecipeFrontend
+from acorns.agent.hearing.mfcc import Mfcc
+from acorns.agent.hearing.projected import ProjectedFrontend
+from acorns.agent.parts.frontend import Ears
+from acorns.agent.parts.preset import LearnerPart, Preset
 from acorns.agent.parts.recipe import Recipe, changed
-from acorns.agent.standard import DEFAULT, NEWBORN
+from acorns.agent.quantizer.slvq import BY_CORRELATION, Clustering
 from acorns.protocols.errors import AcornsError
 
-__all__ = ["PRESETS", "SEEDED", "Preset"]
-
-BY_CORRELATION = Clustering(1, 13, 150, "correlation", 0.02, 0.005, 0.04, 2000)
 _EARS = ("frontend", "normalise", "frames")
 _CODEBOOKS = ("quantizer", "labels", "segment_weight")
 
 
+def _encoder() -> Ears:
+    from acorns.agent.hearing import encoder  # onnxruntime is slow to load
+
+    return Ears(partial(encoder.EncoderAnalysis, encoder.load()))
+
+
+def _tied(frontend: ProjectedFrontend) -> Preset:
+    in_pairs = Clustering(frontend.layout.values // 2, 2, 64, "euclidean", 0.4, 0.3, 0.7, 2500)
+    return Preset(frontend.name, frontend, in_pairs, LearnerPart("learning.tied:TiedLearner", log_odds=True))
+
+
+def _newborn(name: str, assignments: list[str]) -> Preset:
+    frontend = ProjectedFrontend(name, 5, lambda: Ears(Mfcc), 96, whitening=0.25, frailty_db=12)
+    if not assignments:
+        return _tied(frontend)
+    recipe = changed(Recipe(), assignments, _EARS, "newborn")
+    if recipe.frontend == "static":
+        raise AcornsError("frontend=static is for `reports` alone")
+    stacked = Ears(partial(Acoustics, recipe, 2, stacked=True))
+    return _tied(replace(frontend, analysis=lambda: stacked, frame_samples=320))
+
+
 @dataclass(frozen=True)
-class _Method:
+class _Baseline:
+    """Makes a preset of one of the reports' learners, with the front-end that its settings name."""
+
     learner: str
     step: int  # of 10 ms, from frame to frame
-    recipe: Recipe
-    settings: tuple[str, ...]
+    settings: tuple[str, ...]  # that it takes besides those of the front-end
+    recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
+
+    def __call__(self, name: str, assignments: list[str]) -> Preset:
+        allowed = (*_EARS, "attention", "seed", *self.settings)
+        recipe = changed(self.recipe, assignments, allowed, name.partition(",")[0])
+        static = recipe.frontend == "static"
+        if static and (
+            self.recipe.frontend != "static" or recipe.normalise or recipe.attention or recipe.frames != "fixed"
+        ):
+            raise AcornsError("frontend=static is for `reports` alone, without normalise, frames or attention")
+        if "slvq" in recipe.quantizer and recipe.labels > 256:
+            raise AcornsError("SLVQ has at most 256 labels: add labels=256, or fewer")
+        # A learner that needs the frames themselves, or codebooks of its own, gets each value finely quantised alone.
+        grid = Clustering(recipe.layout.values, 1, 128 if static else 64, "euclidean", 0.02, 0.02, 0.03, 2500)
+        quantizer = replace(BY_CORRELATION, labels=recipe.labels) if recipe.as_published else grid
+        return Preset(name, RecipeFrontend(recipe, self.step), quantizer, LearnerPart(self.learner, recipe))
 
 
-_METHODS = {
-    "reports": _Method(
-        "baselines.counted:CountedLearner",
-        1,
-        Recipe("static", normalise=False, quantizer="slvq"),
-        (*_CODEBOOKS, "prune"),
-    ),
-    "nmf": _Method(
-        "baselines.nmf:NmfLearner", 1, Recipe(), (*_CODEBOOKS, "incremental", "start", "acoustic_weight", "spare")
-    ),
-    "dpngram": _Method("baselines.dpngram:DpNgramLearner", 2, Recipe(), ("window", "exemplars")),
-    "hhmm": _Method(
-        "baselines.hhmm:HhmmLearner",
-        2,
-        Recipe("bands32", quantizer="merging", labels=1024, prune=0.005),
-        (*_CODEBOOKS, "units", "prune"),
-    ),
+_REPORTS = Recipe("static", normalise=False, quantizer="slvq")
+_HHMM = Recipe("bands32", quantizer="merging", labels=1024, prune=0.005)
+
+# A preset, or what makes one from its whole name and the settings in that.
+_TABLE: dict[str, Preset | Callable[[str, list[str]], Preset]] = {
+    "default": _tied(ProjectedFrontend("default", 4, _encoder, 192)),
+    "newborn": _newborn,
+    "reports": _Baseline("baselines.counted:CountedLearner", 1, (*_CODEBOOKS, "prune"), _REPORTS),
+    "nmf": _Baseline("baselines.nmf:NmfLearner", 1, (*_CODEBOOKS, "incremental", "start", "acoustic_weight", "spare")),
+    "dpngram": _Baseline("baselines.dpngram:DpNgramLearner", 2, ("window", "exemplars")),
+    "hhmm": _Baseline("baselines.hhmm:HhmmLearner", 2, (*_CODEBOOKS, "units", "prune"), _HHMM),
 }
-SEEDED = tuple(_METHODS)  # the presets that take a seed
-
-
-def _analysis(recipe: Recipe, step: int, stacked: bool = False) -> Callable[[], Analysis]:
-    from acorns.agent.hearing.acoustics import Acoustics
-    from acorns.agent.hearing.mfcc import StaticMfcc
-
-    return StaticMfcc if recipe.frontend == "static" else partial(Acoustics, recipe, step, stacked)
-
-
-def _of_the_reports(name: str, base: str, assignments: list[str]) -> Preset:
-    method = _METHODS[base]
-    recipe = changed(method.recipe, assignments, (*_EARS, "attention", "seed", *method.settings), base)
-    static = recipe.frontend == "static"
-    if static and (base != "reports" or recipe.normalise or recipe.attention or recipe.frames != "fixed"):
-        raise AcornsError("frontend=static is for `reports` alone, without normalise, frames or attention")
-    if "slvq" in recipe.quantizer and recipe.labels > 256:
-        raise AcornsError("SLVQ has at most 256 labels: add labels=256, or fewer")
-    # A learner that needs the frames themselves, or codebooks of its own, gets each value finely quantised by itself.
-    clustering = Clustering(recipe.values, 1, 128 if static else 64, "euclidean", 0.02, 0.02, 0.03, 2500)
-    if static and recipe.quantizer == "slvq":
-        clustering = replace(BY_CORRELATION, labels=recipe.labels)
-    ears = f"{recipe.frontend}-{method.step}-{recipe.normalise}-{recipe.frames}-{recipe.attention}"
-    analysis = partial(_analysis, recipe, method.step)
-    return Preset(name, 160 * method.step, 1, analysis, clustering, method.learner, False, recipe, ears)
+SEEDED = tuple(name for name, entry in _TABLE.items() if isinstance(entry, _Baseline))  # these take a seed
 
 
 @cache
 def _named(name: str) -> Preset:
     base, *assignments = name.split(",")
-    if base in _METHODS:
-        return _of_the_reports(name, base, assignments)
-    preset = {"default": DEFAULT, "newborn": NEWBORN}[base]
-    if not assignments:
-        return preset
-    if preset is DEFAULT:
-        raise AcornsError("the preset default has no settings; newborn is the same learner with other ears")
-    recipe = changed(Recipe(), assignments, _EARS, base)
-    if recipe.frontend == "static":
-        raise AcornsError("frontend=static is for `reports` alone")
-    analysis = partial(_analysis, recipe, 2, stacked=True)
-    return replace(preset, name=name, frame_samples=320, analysis=analysis, recipe=recipe)
+    if not isinstance(entry := _TABLE[base], Preset):
+        return entry(name, assignments)
+    if assignments:
+        raise AcornsError(f"the preset {base} has no settings")
+    return entry
 
 
 class _Presets(Mapping[str, Preset]):
     """Lists the plain names, and also looks up a name with settings. A bad setting raises AcornsError."""
 
-    _NAMES = ("default", "newborn", *_METHODS)
-
     def __getitem__(self, name: str) -> Preset:
         return _named(name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._NAMES)
+        return iter(_TABLE)
 
     def __len__(self) -> int:
-        return len(self._NAMES)
+        return len(_TABLE)
 
 
 PRESETS: Mapping[str, Preset] = _Presets()

@@ -50,7 +50,7 @@ def taught_awake(rows):
 
 
 def spoken_part(samples):
-    start, end = Taught(0, ears().encode(samples), frozenset()).speech
+    start, end = Taught(0, ears().encode(samples).rows, frozenset()).speech
     return samples[start * PRESET.frame_samples : end * PRESET.frame_samples]
 
 

@@ -9,6 +9,7 @@ from acorns.agent.brain import Brain
 from acorns.agent.discovery.clips import examples
 from acorns.agent.discovery.curiosity import SAYINGS, Curiosity
 from acorns.agent.discovery.methods import suited
+from acorns.agent.parts.frames import Layout
 from acorns.nodes.runtime.node import Node
 from acorns.nodes.runtime.options import Options
 from acorns.protocols.codec import Envelope
@@ -37,7 +38,7 @@ class CuriousNode(Node):
         with Brain(Path(options.brain)) as brain:
             preset = suited(brain.preset.name)
             self._ears = None if preset.name == brain.preset.name else preset.ears()
-        self._curiosity = Curiosity(preset.frame_samples, preset.sounds)
+        self._curiosity = Curiosity(preset.frame_samples, preset.frontend.layout)
         self._waiting: dict[int, tuple[Sound, Heard | None]] = {}  # until the dialogue says what they were
         self._errands: dict[str, Errand] = {}
         self._warm_up(preset.frame_samples)
@@ -63,7 +64,7 @@ class CuriousNode(Node):
     def _consider(self, response: Response) -> None:
         sound, heard = self._waiting.pop(response.utterance, (None, None))
         if sound and heard and response.origin == "live" and response.attending:
-            sound = replace(sound, features=self._ears.encode(sound.samples)) if self._ears else sound
+            sound = replace(sound, features=self._ears.encode(sound.samples).rows) if self._ears else sound
             if question := self._curiosity.hear(sound, heard.words):
                 self.publish(question)
 
@@ -98,7 +99,7 @@ class CuriousNode(Node):
     @staticmethod
     def _warm_up(hop: int) -> None:
         """Compiles the kernels now: a node that did so at work would be taken for hung."""
-        scratch, features = Curiosity(hop, 64), np.random.default_rng(0).standard_normal((30, 65), np.float32)
+        scratch, features = Curiosity(hop, Layout(64)), np.random.default_rng(0).standard_normal((30, 65), np.float32)
         for take in range(SAYINGS):
             scratch.hear(Sound(take * RATE, np.zeros(RATE, np.float32), features))
 

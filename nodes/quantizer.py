@@ -11,7 +11,6 @@ import numpy as np
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import Generations, current_lesson, load_arrays, pack_arrays
 from acorns.agent.brain_model import load_codebook
-from acorns.agent.quantizer.slvq import Quantizer
 from acorns.nodes.runtime.node import Node, Upstream, following
 from acorns.nodes.runtime.options import Options
 from acorns.protocols.codec import Envelope
@@ -82,12 +81,12 @@ class QuantizerNode(Node):
         return self._lesson
 
     def _load(self) -> None:
-        self._quantizer = Quantizer(self._brain.preset, load_codebook(self._brain, self._lesson.generation))
+        self._quantizer = self._brain.preset.quantizer.open(load_codebook(self._brain, self._lesson.generation))
 
     def _warm_up(self) -> None:
         """Loads the compiled kernels now, and not in the middle of the first word."""
         streams, _, values = self._quantizer.codebook.centroids.shape
-        scratch = Quantizer(self._brain.preset, self._quantizer.codebook)
+        scratch = self._brain.preset.quantizer.open(self._quantizer.codebook)
         scratch.push(Utterance(0, "started", 0))
         scratch.push(Features(0, 0, np.ones((4, 1 + streams * values), np.float32)))
 

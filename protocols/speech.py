@@ -33,7 +33,7 @@ class Utterance:
 
 @dataclass(frozen=True, slots=True)
 class Features:
-    """The next frames of an utterance, a row each. Column 0 is the frame's level in dB."""
+    """The next frames of an utterance, a row each. The front-end's `Layout` reads them as `Frames`."""
 
     utterance: int
     frame: int

@@ -12,7 +12,6 @@ from acorns.agent.baselines.following import Follower, Hearing, Spots
 from acorns.agent.baselines.remembering import Remembered, Remembering
 from acorns.agent.matrices import LAGS, ConceptMatrices
 from acorns.agent.quantizer.quantisers import fit_centroids, labels_of
-from acorns.agent.quantizer.slvq import blank_codebook
 from acorns.protocols.speech import NOTHING, Codebook, Floats
 
 MEDIAN = 15  # frames in the median filter
@@ -86,10 +85,11 @@ class CountedLearner(Remembering[Counts]):
     knowledge_type = Counts
 
     def _counts(self, centroids: Floats, lessons: Sequence[Remembered]) -> Counts:
+        labels = [labels_of(self.recipe, centroids, lesson.frames.sounds) for lesson in lessons]
         return Counts(
             centroids,
-            np.concatenate([labels_of(self.recipe, centroids, lesson.frames) for lesson in lessons]).astype(np.int16),
-            np.concatenate([lesson.weights for lesson in lessons]),
+            np.concatenate(labels).astype(np.int16),
+            np.concatenate([lesson.frames.attention for lesson in lessons]),
             np.array([len(lesson.frames) for lesson in lessons]),
             np.array([" ".join(lesson.tags) for lesson in lessons]),
             np.array(self.recipe.stream_weights, np.float32),
@@ -97,7 +97,7 @@ class CountedLearner(Remembering[Counts]):
         )
 
     def fit(self, lessons: Sequence[Remembered]) -> Counts:
-        return self._counts(fit_centroids(self.recipe, [lesson.frames for lesson in lessons]), lessons)
+        return self._counts(fit_centroids(self.recipe, [lesson.frames.sounds for lesson in lessons]), lessons)
 
     def extended(self, knowledge: Counts, lessons: Sequence[Remembered], first_new: int) -> Counts:
         return self._counts(knowledge.centroids, lessons)
@@ -108,9 +108,9 @@ class CountedLearner(Remembering[Counts]):
     @property
     def codebook(self) -> Codebook:
         """As published, the stream's SLVQ goes on from the learner's own codebook."""
-        if self.preset.clustering.metric != "correlation":
+        if not self.recipe.as_published:
             return super().codebook
-        codebook = blank_codebook(self.preset.clustering)
+        codebook = self.preset.quantizer.blank()
         if self._lessons:
             centroids = self.knowledge.centroids
             codebook.centroids[0, : len(centroids)] = centroids

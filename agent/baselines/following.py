@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from acorns.agent.decoding.competition import PLAUSIBLE, Competition, Hypothesis
 from acorns.agent.decoding.grammar import Grammar
-from acorns.agent.learning.prior import centroids_of
 from acorns.agent.parts.preset import Preset
+from acorns.agent.parts.quantizer import centroids_of
 from acorns.protocols.speech import (
     NOTHING,
     RATE,
@@ -68,8 +68,8 @@ class Follower(ABC):
     lookahead = 0  # frames past a block that it needs
 
     def __init__(self, hearing: Hearing, concepts: Sequence[str]) -> None:
-        self.hearing, self.concepts, self.recipe = hearing, list(concepts), hearing.preset.recipe
-        self.frames = np.zeros((0, self.recipe.values), np.float32)
+        self.hearing, self.concepts, self.recipe = hearing, list(concepts), hearing.preset.learner.recipe
+        self.frames = np.zeros((0, self.recipe.layout.values), np.float32)
         self.evidence = np.zeros(len(concepts))  # the best so far
         self._peaks = np.zeros((len(concepts), 2), np.int64)  # where that was
         self.competition = Competition(hearing.utterance, hearing.preset.frame_samples, Grammar())

@@ -15,6 +15,7 @@ from acorns.agent.baselines.hierarchy import NEVER, Network, begin, best_visit, 
 from acorns.agent.baselines.keywords import KeywordSearch
 from acorns.agent.baselines.remembering import Remembered, Remembering, concepts_of
 from acorns.agent.decoding.recognizer import MOST_FRAMES
+from acorns.agent.parts.frames import Layout
 from acorns.agent.parts.recipe import Recipe
 from acorns.agent.quantizer.quantisers import fit_centroids, kmeans, labels_of, squared_distances, streams_of
 from acorns.protocols.speech import Floats
@@ -106,12 +107,14 @@ def _posteriors(fits: Floats) -> Floats:
 
 def _decorrelated(lessons: Sequence[Remembered]) -> list[Remembered]:
     """Neighbouring bands rise and fall together, so that by their cosine all loud frames would be alike."""
-    frames = np.concatenate([lesson.frames[slice(*lesson.spoken)] for lesson in lessons])
+    frames = np.concatenate([lesson.frames.sounds[slice(*lesson.spoken)] for lesson in lessons])
     mean = frames.mean(axis=0)
     variances, axes = np.linalg.eigh((frames - mean).T @ (frames - mean) / len(frames))
     projection = axes / np.sqrt(variances + WHITE * variances.mean() + 1e-6)
-    features = (np.column_stack([n.features[:, 0], (n.frames - mean) @ projection, n.weights]) for n in lessons)
-    return [replace(lesson, features=new, attended=True) for lesson, new in zip(lessons, features, strict=True)]
+    layout = Layout(len(mean), attention=1)
+    heard = (lesson.frames for lesson in lessons)
+    new = (layout.frames(old.levels_db, (old.sounds - mean) @ projection, old.attention) for old in heard)
+    return [replace(lesson, frames=frames) for lesson, frames in zip(lessons, new, strict=True)]
 
 
 class _Follower(Follower):
@@ -147,14 +150,15 @@ class HhmmLearner(Remembering[Models]):
         """A first example of each word: the word said alone, or else a stretch from keyword discovery."""
         examples = {}
         for tag in tags:
-            if lone := sorted((n.frames[slice(*n.spoken)] for n in lessons if n.lone and tag in n.tags), key=len):
+            alone = (n.frames.sounds[slice(*n.spoken)] for n in lessons if n.lone and tag in n.tags)
+            if lone := sorted(alone, key=len):
                 examples[tag] = lone[len(lone) // 2]
         if missing := [tag for tag in tags if tag not in examples]:
             holding = [lesson for lesson in lessons if set(missing) & set(lesson.tags)]
             discovery = KeywordSearch(_decorrelated(holding), Recipe.window)
             discovery.go_on(0)
             for tag, found in discovery.most_telling(discovery.classes(missing)).items():
-                examples[tag] = holding[found.lesson].frames[found.start : found.end]
+                examples[tag] = holding[found.lesson].frames.sounds[found.start : found.end]
         return examples
 
     def _with_words(self, models: Models, lessons: Sequence[Remembered]) -> Models:
@@ -184,8 +188,8 @@ class HhmmLearner(Remembering[Models]):
         words = {tag: (index, models.word(index)) for index, tag in enumerate(models.concepts.tolist())}
         for lesson in lessons:
             spoken = slice(*lesson.spoken)
-            fits, order = models.fits(self.recipe, lesson.frames[spoken]), []
-            sums = np.pad((_posteriors(fits) * lesson.weights[spoken, None]).cumsum(axis=0), ((1, 0), (0, 0)))
+            fits, order = models.fits(self.recipe, lesson.frames.sounds[spoken]), []
+            sums = np.pad((_posteriors(fits) * lesson.frames.attention[spoken, None]).cumsum(axis=0), ((1, 0), (0, 0)))
             for tag, certainty in lesson.tags.items():
                 index, network = words[tag]
                 if visits := best_visit(network, fits):
@@ -199,7 +203,7 @@ class HhmmLearner(Remembering[Models]):
         return replace(start, calls=calls, steps=steps, follows=follows)
 
     def fit(self, lessons: Sequence[Remembered]) -> Models:
-        utterances = [lesson.frames for lesson in lessons]
+        utterances = [lesson.frames.sounds for lesson in lessons]
         centroids = fit_centroids(self.recipe, utterances)
         emissions, stays = _units(self.recipe, centroids, utterances)
         none, prune = np.zeros((0, 0), np.float32), np.array(self.recipe.prune, np.float32)

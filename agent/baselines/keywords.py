@@ -59,7 +59,7 @@ class KeywordSearch:
     found: dict[int, list[Exemplar]] = field(default_factory=dict)  # by lesson
 
     def __post_init__(self) -> None:
-        self._frames = [directions(lesson.frames) for lesson in self.lessons]
+        self._frames = [directions(lesson.frames.sounds) for lesson in self.lessons]
 
     def frames(self, exemplar: Exemplar) -> Floats:
         return self._frames[exemplar.lesson][exemplar.start : exemplar.end]
@@ -84,7 +84,7 @@ class KeywordSearch:
         alignments = local_alignments(similarity, PAR, LEAST_QUALITY, SHORTEST, len(shared))
         for alignment in alignments:
             for lesson, path in ((first, alignment.rows + a), (second, alignment.columns + c)):
-                quality = alignment.quality * float(self.lessons[lesson].weights[path].mean())
+                quality = alignment.quality * float(self.lessons[lesson].frames.attention[path].mean())
                 self._keep(Exemplar(lesson, int(path[0]), int(min(path[-1] + 1, path[0] + LONGEST)), quality, shared))
         return bool(alignments)
 

@@ -130,7 +130,8 @@ class NmfLearner(Remembering[Factors]):
         scenes = np.array([[scene.get(tag, 0) for tag in grounds] for scene in seen], np.float32)
         words = np.array([[lesson.tags.get(tag, 0) for tag in concepts] for lesson in lessons], np.float32)
 
-        keys, counts = zip(*(histogram(recipe, centroids, n.frames, n.weights) for n in lessons), strict=True)
+        heard = (histogram(recipe, centroids, n.frames.sounds, n.frames.attention) for n in lessons)
+        keys, counts = zip(*heard, strict=True)
         pairs, columns = np.unique(np.concatenate(keys), return_inverse=True)
         starts = np.cumsum([0, *map(len, keys)])
         sounds = sparse.csr_array((np.concatenate(counts), columns, starts), (len(lessons), len(pairs)))
@@ -170,7 +171,7 @@ class NmfLearner(Remembering[Factors]):
         return Factors(centroids, np.array(grounds), pairs, masses, np.array(concepts), readout, window)
 
     def fit(self, lessons: Sequence[Remembered]) -> Factors:
-        return self._factors(fit_centroids(self.recipe, [lesson.frames for lesson in lessons]), lessons, None, 0)
+        return self._factors(fit_centroids(self.recipe, [lesson.frames.sounds for lesson in lessons]), lessons, None, 0)
 
     def extended(self, knowledge: Factors, lessons: Sequence[Remembered], first_new: int) -> Factors:
         """Only while each tag has a part of its own is there a place for a new one."""

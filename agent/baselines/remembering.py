@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.baselines.following import Follower, Hearing, Unknowing
-from acorns.agent.learning.rehearsal import rehearse
-from acorns.agent.parts.episode import Belief, Doubt, Episode, SleepReport
+from acorns.agent.learning.features import rehearse
+from acorns.agent.parts.episode import Belief, Episode, SleepReport
+from acorns.agent.parts.frames import Frames, Span
 from acorns.agent.parts.learner import Night
 from acorns.agent.parts.preset import Preset
 from acorns.agent.quantizer.slvq import MAX_COUNT
-from acorns.protocols.speech import NOTHING, Codebook, Floats, Heard, Utterance, slot_of
+from acorns.protocols.messages import Doubt
+from acorns.protocols.speech import NOTHING, Codebook, Heard, Utterance, slot_of
 
 FEW = 50  # lessons: with fewer, each new one leads to a whole new fit
 SPOKEN_DB = 33  # under the peak: quieter frames at a lesson's ends are not its speech
@@ -27,23 +29,14 @@ Knowledge = TypeVar("Knowledge")
 
 @dataclass(frozen=True, eq=False)
 class Remembered:
-    features: Floats  # column 0 is the level
+    frames: Frames
     tags: Mapping[str, float]
     insisted: bool  # someone taught or corrected just this utterance
-    attended: bool  # the last column is the attention
 
     @cached_property
-    def frames(self) -> Floats:
-        return self.features[:, 1 : self.features.shape[1] - self.attended]
-
-    @property
-    def weights(self) -> Floats:
-        return self.features[:, -1] if self.attended else np.ones(len(self.features), np.float32)
-
-    @cached_property
-    def spoken(self) -> tuple[int, int]:
-        loud = np.flatnonzero(self.features[:, 0] >= self.features[:, 0].max() - SPOKEN_DB)
-        return max(0, int(loud[0]) - 1), min(len(self.features), int(loud[-1]) + 2)
+    def spoken(self) -> Span:
+        loud = np.flatnonzero(self.frames.levels_db >= self.frames.levels_db.max() - SPOKEN_DB)
+        return max(0, int(loud[0]) - 1), min(len(self.frames), int(loud[-1]) + 2)
 
     @property
     def lone(self) -> bool:
@@ -68,7 +61,7 @@ class Remembering(ABC, Generic[Knowledge]):
     learns_in_use = False  # also from untagged utterances, while awake
 
     def __init__(self, preset: Preset, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
-        self.preset, self.recipe = preset, preset.recipe
+        self.preset, self.recipe = preset, preset.learner.recipe
         self._lessons: dict[int, Remembered] = {}
         self._knowledge: Knowledge | None = None
         self._covered = self._fitted = 0  # how many lessons it holds, and how many the last whole fit had
@@ -78,9 +71,9 @@ class Remembering(ABC, Generic[Knowledge]):
         pieces = np.split(arrays["features"], arrays["lengths"].cumsum())[:-1]
         certainties = iter(arrays["certainties"].tolist())
         columns = (arrays[name].tolist() for name in ("episodes", "tags", "insisted"))
-        for features, episode, tags, insisted in zip(pieces, *columns, strict=True):
+        for rows, episode, tags, insisted in zip(pieces, *columns, strict=True):
             meaning = {tag: next(certainties) for tag in tags.split()}
-            self._lessons[episode] = Remembered(features, meaning, insisted, self.recipe.attention)
+            self._lessons[episode] = Remembered(self.recipe.layout.read(rows), meaning, insisted)
         if self._lessons:
             known = {field.name: arrays[f"known_{field.name}"] for field in fields(self.knowledge_type)}
             self._adopt(self.knowledge_type(**known))
@@ -120,9 +113,9 @@ class Remembering(ABC, Generic[Knowledge]):
 
     @cached_property
     def _grid(self) -> Codebook:
-        settings = self.preset.clustering
-        spread = np.array([30] + [8] * 12) if self.recipe.frontend == "static" else np.ones(settings.streams)
-        centroids = np.outer(spread, np.linspace(-4, 4, settings.labels)).astype(np.float32)
+        streams, labels = self.preset.quantizer.blank().counts.shape
+        spread = np.array([30] + [8] * 12) if self.recipe.frontend == "static" else np.ones(streams)
+        centroids = np.outer(spread, np.linspace(-4, 4, labels)).astype(np.float32)
         return Codebook(centroids[..., None], np.full(centroids.shape, MAX_COUNT, np.float32))
 
     @property
@@ -134,7 +127,6 @@ class Remembering(ABC, Generic[Knowledge]):
         lessons, known = self._lessons.values(), {}
         if lessons:
             known = {f"known_{f.name}": getattr(self.knowledge, f.name) for f in fields(self.knowledge_type)}
-        none = np.zeros((0, 1 + self.recipe.values), np.float32)
         return known | {
             "centroids": self.codebook.centroids,
             "counts": self.codebook.counts,
@@ -143,21 +135,21 @@ class Remembering(ABC, Generic[Knowledge]):
             "tags": np.array([" ".join(lesson.tags) for lesson in lessons], str),
             "certainties": np.array([certainty for lesson in lessons for certainty in lesson.tags.values()], float),
             "insisted": np.array([lesson.insisted for lesson in lessons], bool),
-            "lengths": np.array([len(lesson.features) for lesson in lessons], np.int64),
-            "features": np.concatenate([none, *(lesson.features for lesson in lessons)]),
+            "lengths": np.array([len(lesson.frames) for lesson in lessons], np.int64),
+            "features": self.recipe.layout.join(lesson.frames for lesson in lessons).rows,
         }
 
-    def _remember(self, episode: Episode, features: Floats) -> None:
+    def _remember(self, episode: Episode, frames: Frames) -> None:
         tags = {tag: certainty for tag, certainty in sorted(episode.tags.items()) if certainty > 0}
         if tags or episode.wrong:
             insisted = episode.kind in ("teach", "correct")
-            self._lessons[episode.id] = Remembered(features, tags or {NOTHING: 1.0}, insisted, self.recipe.attention)
+            self._lessons[episode.id] = Remembered(frames, tags or {NOTHING: 1.0}, insisted)
 
-    def learn(self, episode: Episode, features: Floats) -> list[str]:
+    def learn(self, episode: Episode, frames: Frames) -> list[str]:
         self.forget_episode(episode.id)
         if self.learns_in_use and self._lessons and not episode.tags and not episode.wrong:
-            episode = self._believed(episode, features, self.knowledge, Belief())[0]
-        self._remember(episode, features)
+            episode = self._believed(episode, frames, self.knowledge, Belief())[0]
+        self._remember(episode, frames)
         return []
 
     def forget_episode(self, episode: int) -> None:
@@ -178,12 +170,12 @@ class Remembering(ABC, Generic[Knowledge]):
         return self.follower(knowledge, Hearing(self.preset, codebook, start.id, self.tags, self._companions))
 
     def _believed(
-        self, episode: Episode, features: Floats, knowledge: Knowledge, belief: Belief
+        self, episode: Episode, frames: Frames, knowledge: Knowledge, belief: Belief
     ) -> tuple[Episode, float]:
         """D5.3 4B.2: in each slot, the learner's own guess replaces the given tag if its confidence exceeds theta."""
         follower = self.follower(knowledge, Hearing(self.preset, self._grid, 0, self.tags, self._companions))
-        follower.hear(features[:, 1:])
-        heard = follower.finish(Utterance(0, "ended", len(features) * self.preset.frame_samples))[-1]
+        follower.hear(frames.values)
+        heard = follower.finish(Utterance(0, "ended", len(frames) * self.preset.frame_samples))[-1]
         assert isinstance(heard, Heard)
         if belief.theta is None:
             return replace(episode, tags={w.tag: w.confidence for w in heard.words if w.confidence > SURE}), SURE
@@ -202,16 +194,16 @@ class Remembering(ABC, Generic[Knowledge]):
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:
         after, belief, doubts = type(self)(self.preset), night.belief, []
-        for episode, features in rehearse(self.preset, night):
+        for episode, frames in rehearse(self.preset, night):
             doubted = belief.overrule and belief.theta is not None and episode.kind in ("lesson", "scene")
             if after._lessons and not episode.wrong and (doubted if episode.tags else belief.fill_in):
                 # Its guesses come from knowledge that is at most a fifth behind, which bounds the number of fits.
                 recent = after._knowledge if len(after._lessons) <= 1.25 * after._covered else None
                 given = sorted(episode.tags)
-                episode, sure = after._believed(episode, features, recent or after.knowledge, belief)
+                episode, sure = after._believed(episode, frames, recent or after.knowledge, belief)
                 if sorted(episode.tags) != given:
                     doubts.append(Doubt(episode.id, given, sorted(episode.tags), sure))
-            after._remember(episode, features)
+            after._remember(episode, frames)
         if after._lessons:
             night.progress("fitting", 0, 1)
             after._adopt(after.fit(list(after._lessons.values())))

@@ -14,7 +14,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from acorns.agent.parts.episode import Episode, Kind
-from acorns.agent.presets import PRESETS, Preset
+from acorns.agent.parts.preset import Preset
+from acorns.agent.presets import PRESETS
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Example, Settings
 from acorns.protocols.speech import Floats

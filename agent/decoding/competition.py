@@ -7,7 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from acorns.agent.decoding.grammar import Grammar, Span
+from acorns.agent.decoding.grammar import Grammar
+from acorns.agent.parts.frames import Span
 from acorns.protocols.speech import RATE, Floats, Heard, Utterance, Word, slot_of
 
 BEAM = 96

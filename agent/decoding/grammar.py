@@ -3,13 +3,11 @@
 from bisect import bisect
 from collections.abc import Iterable, Mapping
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 
+from acorns.agent.parts.frames import Span
 from acorns.protocols.speech import slot_of
-
-Span: TypeAlias = tuple[int, int]
 
 GAPS = (-2, 2, 5, 10, 20, 40)  # frames from one word's end to the next one's start: the edges of the classes
 LEAST, GREATEST = 3.0, 7.0  # log odds that a slot gains in a sentence: the rarest, and one that is always filled

@@ -23,7 +23,7 @@ class Lexicon:
 
     def __init__(self, preset: Preset, concepts: Sequence[Concept], metric: Floats | None = None) -> None:
         self.preset, self.concepts = preset, concepts
-        self.width = preset.sounds
+        self.width = preset.frontend.layout.sounds
         self.metric = np.eye(self.width, dtype=np.float32) if metric is None else metric
         self.responses = Responses(concepts, self.width)
         self.tags = sorted({concept.tag for concept in concepts})

@@ -5,8 +5,8 @@ import numpy as np
 from acorns.agent.decoding.competition import Competition, Hypothesis
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.learning.prior import centroids_of
 from acorns.agent.matrices.concept import AFTER, BEFORE, Match, smoothed
+from acorns.agent.parts.quantizer import centroids_of
 from acorns.protocols.speech import RATE, Activations, Codebook, Floats, Heard, Labels, Utterance, Word
 
 BLOCK = 8  # frames that share their checks

@@ -11,6 +11,7 @@ from acorns.agent.discovery.clustering import Class, covered, found_classes
 from acorns.agent.discovery.dpngrams import dp_ngrams
 from acorns.agent.discovery.stretches import Occurrence, Stretch, frames_in, stretches_of
 from acorns.agent.discovery.tape import Matches, Tape
+from acorns.agent.parts.frames import Layout
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Question
 from acorns.protocols.speech import RATE, Floats, Word
@@ -42,9 +43,8 @@ class Wonder:
 
 
 class Curiosity:
-    def __init__(self, hop: int, sounds: int) -> None:
-        """`sounds`: how many values of a frame, after its level, tell what is said."""
-        self._hop, self._sounds = hop, sounds
+    def __init__(self, hop: int, layout: Layout) -> None:
+        self._hop, self._layout = hop, layout
         self._heard: deque[_Held] = deque()
         self._asked: deque[Class] = deque(maxlen=MAX_ASKED)
         self._open: deque[Wonder] = deque(maxlen=MAX_QUESTIONS)
@@ -59,7 +59,7 @@ class Curiosity:
         """Takes an utterance, and the words that were recognised in it."""
         if self._heard and sound.utterance <= self._heard[-1].utterance:
             self._heard.clear()  # the stream has begun again
-        stretches = stretches_of(sound.features[:, : 1 + self._sounds], sound.utterance, sound.utterance, self._hop)
+        stretches = stretches_of(self._layout.read(sound.features), sound.utterance, sound.utterance, self._hop)
         if not stretches or not len(sound.samples):
             return None
         self._heard.append(_Held(sound.utterance, sound.samples, stretches, list(known)))

@@ -14,7 +14,7 @@ from acorns.agent.discovery.stretches import SHORTEST_SECONDS, Group, Stretch, b
 from acorns.agent.discovery.symbols import Symbols
 from acorns.agent.discovery.units import Inventory, Units
 from acorns.agent.parts.preset import Preset
-from acorns.agent.standard import DEFAULT, NEWBORN
+from acorns.agent.presets import PRESETS
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
@@ -32,7 +32,7 @@ LABEL_ACCURACY = 0.75
 
 def suited(preset: str) -> Preset:
     """The preset whose ears discovery uses. Those of the reports' learners are not made for comparing by cosine."""
-    return DEFAULT if preset == DEFAULT.name else NEWBORN
+    return PRESETS["default" if preset == "default" else "newborn"]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from acorns.agent.hearing.endpoints import HOLD_DB, RANGE_DB
 from acorns.agent.hearing.frontend import Frontend
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.frontend import Ears
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 
@@ -51,9 +52,9 @@ def unit(frames: Floats) -> Floats:
     return np.asarray(frames / (np.linalg.norm(frames, axis=-1, keepdims=True) + 1e-9), np.float32)
 
 
-def stretches_of(features: Floats, source: int, sample: int, hop: int) -> list[Stretch]:
+def stretches_of(frames: Frames, source: int, sample: int, hop: int) -> list[Stretch]:
     """An utterance without its pauses, which would otherwise be the commonest thing in it."""
-    levels = features[:, 0]
+    levels = frames.levels_db
     if not len(levels):
         return []
     floor = min(np.quantile(levels, 0.05) + HOLD_DB, levels.max() - 2 * HOLD_DB)
@@ -61,7 +62,7 @@ def stretches_of(features: Floats, source: int, sample: int, hop: int) -> list[S
     cuts = [0, *(np.flatnonzero(np.diff(loud) > frames_in(PAUSE_SECONDS, hop)) + 1), len(loud)]
     spans = [(int(loud[first]), int(loud[end - 1]) + 1) for first, end in pairwise(cuts)]
     return [
-        Stretch(source, sample + first * hop, hop, unit(features[first:end, 1:]))
+        Stretch(source, sample + first * hop, hop, unit(frames.sounds[first:end]))
         for first, end in spans
         if end - first >= frames_in(SHORTEST_SECONDS, hop)
     ]
@@ -76,14 +77,14 @@ def listen(ears: Ears, blocks: Iterable[Floats], source: int = 0) -> Iterator[St
             yield from frontend.push(block)
         yield from frontend.finish()
 
-    rows: list[Floats] = []
+    heard: list[Frames] = []
     for message in messages():
         if isinstance(message, Features):
-            rows.append(message.values[:, : 1 + analysis.size - analysis.timbre])
+            heard.append(analysis.layout.read(message.values))
             continue
-        if message.voiced and rows:
-            yield from stretches_of(np.concatenate(rows), source, message.id, analysis.hop)
-        rows = []
+        if message.voiced and heard:
+            yield from stretches_of(analysis.layout.join(heard), source, message.id, analysis.hop)
+        heard = []
 
 
 def batches(stretches: Iterable[Stretch], frames: int) -> Iterator[list[Stretch]]:

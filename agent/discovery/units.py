@@ -8,8 +8,7 @@ import numpy as np
 from acorns.agent.discovery.stretches import unit
 from acorns.agent.discovery.symbols import Codes
 from acorns.agent.hearing.segments import boundaries
-from acorns.agent.parts.preset import Clustering
-from acorns.agent.quantizer.slvq import fit_codebook, label
+from acorns.agent.quantizer.slvq import Clustering
 from acorns.protocols.speech import Floats
 
 LABELS = 128
@@ -36,10 +35,10 @@ class Inventory:
     def __init__(self, speech: Sequence[Floats]) -> None:
         self._settings = Clustering(1, speech[0].shape[1], LABELS, "correlation", *RADII, SLEEP_SEGMENTS)
         self._shared = np.concatenate(speech).mean(axis=0)
-        self._codebook = fit_codebook(self._settings, (_segments(frames - self._shared)[0] for frames in speech))
+        self._codebook = self._settings.fit(_segments(frames - self._shared)[0] for frames in speech)
         centroids = unit(self._codebook.centroids[0])
         self.distances: Floats = 1 - centroids @ centroids.T
 
     def units(self, frames: Floats) -> Units:
         vectors, edges = _segments(frames - self._shared)
-        return Units(label(self._settings, self._codebook, vectors)[:, 0].astype(np.int64), edges)
+        return Units(self._settings.label(self._codebook, vectors)[:, 0].astype(np.int64), edges)

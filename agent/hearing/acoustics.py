@@ -1,6 +1,7 @@
 """The source texts' front-ends: MFCC, MMFCC, SA-MMFCC and a plain filter bank, by the frame or by the segment."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,14 @@ from acorns.agent.hearing import pitch, segments
 from acorns.agent.hearing.bands import power_spectra
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.endpoints import WINDOW, frames_of
+from acorns.agent.hearing.mfcc import StaticMfcc
 from acorns.agent.hearing.segments import shifted
+from acorns.agent.parts.frames import Layout
+from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.recipe import FRONTENDS, Recipe
 from acorns.protocols.speech import RATE, Floats
 
+VERSION = 1  # raised whenever the frames change
 HOP, BLOCK, CEPSTRA = 160, 10, 13
 FLOOR = 0.01  # added to every band's power, 40 dB under that of a band at the recent peak level
 PRIOR_FRAMES, MEMORY_FRAMES = 100, 400  # of the running normalisation
@@ -81,7 +86,7 @@ class Acoustics(Analysis):
 
     def __init__(self, recipe: Recipe, step: int = 1, stacked: bool = False) -> None:
         self.hop, self.block, self.opening = step * HOP, BLOCK // step, 3 * BLOCK // step
-        self.window, self.size = WINDOW + self.hop - HOP, recipe.values * (3 if stacked else 1)
+        self.window, self.size = WINDOW + self.hop - HOP, recipe.layout.values * (3 if stacked else 1)
         super().__init__()
         self._recipe, self._step, self._stacked = recipe, step, stacked
         self._statics = FRONTENDS[recipe.frontend][0]
@@ -97,6 +102,10 @@ class Acoustics(Analysis):
         self._context = 4 + wide + 4 * stacked
         self._context += self._context % 2
         self._recent: Floats | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.size) if self._stacked else self._recipe.layout
 
     def _spectrum(self, frames: Floats) -> Floats:
         power = power_spectra(frames) * 10 ** (-self._peak_db / 10)
@@ -146,3 +155,27 @@ class Acoustics(Analysis):
         self._recent = recent[-2 * context :]
         final = self._described(recent)[context : max(context, len(recent) - context)]
         return np.asarray(final.reshape(-1, self._step, self.size).mean(axis=1), np.float32)
+
+
+@dataclass(frozen=True)
+class RecipeFrontend:
+    """The front-end that a recipe names. Presets that differ only in other settings share its cached features."""
+
+    recipe: Recipe
+    step: int  # of 10 ms, from frame to frame
+
+    @property
+    def key(self) -> str:
+        recipe = self.recipe
+        return f"{recipe.frontend}-{self.step}-{recipe.normalise}-{recipe.frames}-{recipe.attention}-{VERSION}"
+
+    @property
+    def frame_samples(self) -> int:
+        return self.step * HOP
+
+    @property
+    def layout(self) -> Layout:
+        return self.recipe.layout
+
+    def ears(self) -> Ears:
+        return Ears(StaticMfcc if self.recipe.frontend == "static" else partial(Acoustics, self.recipe, self.step))

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from acorns.agent.hearing.endpoints import WINDOW, frames_of, levels_db
-from acorns.agent.hearing.timbre import TIMBRE, timbre_frames
+from acorns.agent.parts.frames import Frames, Layout
 from acorns.protocols.speech import Floats
 
 SOONEST = 20  # frames: no word is over before then
@@ -38,7 +38,6 @@ class Analysis(ABC):
     block: int  # frames a step
     window: int  # samples under one frame
     size: int  # values a frame
-    timbre = 0  # of those, the last ones, which tell who speaks rather than what is said
     opening = 0  # frames; a multiple of the block
     pause = 0  # quiet frames that make a pause; 0 if none does
 
@@ -47,6 +46,10 @@ class Analysis(ABC):
         self._levels = np.zeros(0, np.float32)  # of the frames that went in
         self._heard = self._given = 0
         self._opened = 0  # the frame at which the opening starts
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.size)
 
     @abstractmethod
     def step(self, audio: Floats, levels: Floats) -> Floats:
@@ -83,7 +86,7 @@ class Analysis(ABC):
         self._opened += noise
         return levels[taken:noise] if noise > taken else self._next_step()
 
-    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Floats]:
+    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Frames]:
         """The frames of each step that these samples complete, or of all `joined`; with `last`, all that remain."""
         self._audio = np.concatenate([self._audio, samples])
         self._heard += len(samples)
@@ -98,30 +101,9 @@ class Analysis(ABC):
             self._audio = self._audio[len(levels) * self.hop :]
             self._levels = np.concatenate([self._levels, levels])
             if len(values):
-                steps.append(np.concatenate([self._levels[self._given :][: len(values), None], values], axis=1))
+                steps.append(self.layout.frames(self._levels[self._given :][: len(values)], values))
             self._given += len(values)
-        return [np.concatenate(steps)] if joined and steps else steps
-
-
-class Projected:
-    """An analysis, projected onto the directions that tell sounds apart, at a fixed length; then the timbre."""
-
-    timbre = TIMBRE
-
-    def __init__(self, inner: Analysis, mean: Floats, projection: Floats) -> None:
-        self.hop, self.size = inner.hop, projection.shape[1] + TIMBRE
-        self._inner, self._mean, self._projection = inner, mean, projection
-        self._audio = np.zeros((WINDOW - inner.hop) // 2, np.float32)  # under the frames that are still to come
-
-    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Floats]:
-        self._audio = np.concatenate([self._audio, samples, np.zeros(WINDOW * last, np.float32)])
-        return [self._projected(frames) for frames in self._inner.push(samples, last, joined)]
-
-    def _projected(self, frames: Floats) -> Floats:
-        sounds = (self._projection.T @ (frames[:, 1:] - self._mean).T).T  # for a few frames, faster this way round
-        timbres = timbre_frames(self._audio[: (len(frames) - 1) * self.hop + WINDOW], self.hop)
-        self._audio = self._audio[len(frames) * self.hop :]
-        return np.ascontiguousarray(np.concatenate([frames[:, :1], at_unit_power(sounds), timbres], axis=1))
+        return [self.layout.join(steps)] if joined and steps else steps
 
 
 def at_unit_power(frames: Floats) -> Floats:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.ears import Analysis, Projected
 from acorns.agent.hearing.endpoints import HOP, LEAD, ONSET, Endpointer, find_speech
-from acorns.agent.parts.frontend import Ears
+from acorns.agent.parts.frames import Frames
+from acorns.agent.parts.frontend import Analyser, Ears
 from acorns.protocols.speech import Features, Floats, Utterance
 
 
@@ -22,7 +22,7 @@ class Frontend:
         self.sample = sample  # the index of the next sample expected
         self._endpointer = Endpointer(sample, noise_db)
         self._audio = np.zeros(0, np.float32)  # the samples before `self.sample` that may still be needed
-        self._analysis: Analysis | Projected | None = None
+        self._analysis: Analyser | None = None
         self._utterance = self._frame = 0
 
     @property
@@ -74,9 +74,9 @@ class Frontend:
     def _analyse(self, until: int, last: bool = False) -> list[Features]:
         assert self._analysis
         messages = []
-        for values in self._analysis.push(self._take(until), last):
-            messages.append(Features(self._utterance, self._frame, values))
-            self._frame += len(values)
+        for frames in self._analysis.push(self._take(until), last):
+            messages.append(Features(self._utterance, self._frame, frames.rows))
+            self._frame += len(frames)
         return messages
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -95,6 +95,6 @@ def trimmed(audio: Floats) -> Floats:
     return audio[start:end]
 
 
-def speech_features(ears: Ears, audio: Floats) -> Floats:
-    """The features of a stored episode."""
+def speech_features(ears: Ears, audio: Floats) -> Frames:
+    """The frames of a stored episode."""
     return ears.encode(trimmed(audio))

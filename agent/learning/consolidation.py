@@ -10,15 +10,17 @@ from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.learning import belief, waking
 from acorns.agent.learning.corpus import Corpus
 from acorns.agent.learning.examples import Replayed, Taught
+from acorns.agent.learning.features import rehearse
 from acorns.agent.learning.locating import locate
 from acorns.agent.learning.metric import fit_metric
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.refining import refine
-from acorns.agent.learning.rehearsal import rehearse, replays_of, said_alone
+from acorns.agent.learning.rehearsal import replays_of, said_alone
 from acorns.agent.learning.trimming import trim
 from acorns.agent.matrices.concept import Concept
-from acorns.agent.parts.episode import Doubt, Episode, SleepReport
+from acorns.agent.parts.episode import Episode, SleepReport
 from acorns.agent.parts.learner import Night
+from acorns.protocols.messages import Doubt
 from acorns.protocols.speech import NOTHING, Heard
 
 SMALL_BRAIN = 150  # episodes: up to here, every sleep refits every word
@@ -29,7 +31,7 @@ SURE = 0.7  # the confidence from which the agent's own guess stands in for tags
 SAMPLE = 60  # episodes on which the old and the new model are compared
 
 
-class Outcome(NamedTuple):
+class Verdict(NamedTuple):
     """What the last sleep made of an episode."""
 
     digest: int  # of all that it was told about it
@@ -37,7 +39,7 @@ class Outcome(NamedTuple):
     confidence: float  # in departing from its tags
 
 
-Record: TypeAlias = dict[int, Outcome]
+Record: TypeAlias = dict[int, Verdict]
 
 
 class _Sleep:
@@ -150,7 +152,7 @@ class _Sleep:
             episode, tags = self.episodes[example.id], learned.get(example.id, set())
             if tags != example.tags:
                 doubts.append(
-                    Doubt(example.id, sorted(example.tags), sorted(tags), self.confidences.get(example.id, 0.0))
+                    Doubt(example.id, sorted(example.tags), sorted(tags), float(self.confidences.get(example.id, 0)))
                 )
             if belief.may_doubt(episode) and example.tags:
                 given[belief.source_of(episode)] += len(example.tags)
@@ -196,5 +198,5 @@ def consolidate(night: Night, rested: Lexicon, awake: Lexicon, record: Record) -
     if comparable and (right := sleep.right(lexicon, learned)) < 1 and sleep.right(awake, learned) > right + 0.02:
         return awake, record, sleep.report(lexicon, adopted=False)
     patched = new | {number for number, entry in record.items() if entry.patched} if patching else set()
-    record = {n: Outcome(digest, n in patched, sleep.confidences.get(n, 0.0)) for n, digest in digests.items()}
+    record = {n: Verdict(digest, n in patched, sleep.confidences.get(n, 0.0)) for n, digest in digests.items()}
     return lexicon, record, sleep.report(lexicon, adopted=True)

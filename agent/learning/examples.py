@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.decoding.grammar import Span
 from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.matrices.concept import smoothed, unit
 from acorns.agent.numeric.alignment import align
+from acorns.agent.parts.frames import Span
 from acorns.protocols.speech import Floats
 
 LONGEST_GAP = 18  # frames of quiet inside a word, as in a long "s" or a doubled stop

@@ -7,11 +7,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.decoding.grammar import Grammar, Span
+from acorns.agent.decoding.grammar import Grammar
 from acorns.agent.learning.examples import Sense, Taught, average
 from acorns.agent.matrices.concept import unit
 from acorns.agent.numeric.alignment import align, best_places, follow
 from acorns.agent.numeric.cores import in_parallel
+from acorns.agent.parts.frames import Span
 from acorns.protocols.speech import Floats
 
 Group: TypeAlias = tuple[Taught, ...]

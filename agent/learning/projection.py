@@ -1,11 +1,13 @@
 """Finds the directions of an analysis that tell sounds apart, and that a change of voice, room or context leaves be."""
 
 import numpy as np
+from scipy import linalg
 
+from acorns.agent.hearing.projected import ProjectedFrontend
 from acorns.agent.learning.replays import between_pauses, replay
 from acorns.agent.parts.episode import Progress
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.frontend import Ears
-from acorns.agent.parts.preset import Preset
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Floats
 
@@ -14,29 +16,29 @@ CHANNEL, VOICE, CONTEXT = 1.0, 2.0, 0.4  # how much each kind of change is to be
 RIDGE = 0.3
 
 
-def _views(ears: Ears, hop: int, piece: Floats, whole: Floats, random: np.random.Generator) -> list[Floats]:
+def _views(ears: Ears, hop: int, piece: Floats, whole: Frames, random: np.random.Generator) -> list[Floats]:
     """The loud frames of one stretch: cut out, through another channel, in another voice, and in its sentence."""
     length = int(random.uniform(0.33, 0.87) * RATE / hop)
     first = int(random.integers(len(whole) - length))
-    loud = np.flatnonzero(whole[first : first + length, 0] > whole[:, 0].max() - 30)
+    loud = np.flatnonzero(whole.levels_db[first : first + length] > whole.levels_db.max() - 30)
     sound, lead = between_pauses(piece[first * hop :][: length * hop], hop, random)
     speed = float(np.exp(random.choice([-1, 1]) * random.uniform(0.06, 0.22)))
     return [
-        ears.encode(sound)[lead + loud, 1:],
-        ears.encode(replay(sound, 1, random.uniform(5, 45), random))[lead + loud, 1:],
-        ears.encode(replay(sound, speed, random.uniform(20, 50), random))[
-            ((lead + loud + 0.5) / speed).astype(int), 1:
+        ears.encode(sound).sounds[lead + loud],
+        ears.encode(replay(sound, 1, random.uniform(5, 45), random)).sounds[lead + loud],
+        ears.encode(replay(sound, speed, random.uniform(20, 50), random)).sounds[
+            ((lead + loud + 0.5) / speed).astype(int)
         ],
-        whole[first + loud, 1:],
+        whole.sounds[first + loud],
     ]
 
 
-def fit_projection(preset: Preset, ears: Ears, pieces: list[Floats], progress: Progress) -> tuple[Floats, Floats]:
+def fit_projection(
+    frontend: ProjectedFrontend, ears: Ears, pieces: list[Floats], progress: Progress
+) -> tuple[Floats, Floats]:
     """The mean of the frames, and a whitened discriminant analysis of frames against their own replays."""
-    from scipy import linalg
-
-    hop, size = preset.frame_samples, preset.sounds
-    random, width = np.random.default_rng(0), ears.open().size
+    hop, size = frontend.frame_samples, frontend.sounds
+    random, width = np.random.default_rng(0), ears.open().layout.sounds
     total, within, mean, count = np.zeros((width, width)), np.zeros((width, width)), np.zeros(width), 0
     for done, piece in enumerate(pieces):
         progress("comparing replays", done, len(pieces))
@@ -56,5 +58,5 @@ def fit_projection(preset: Preset, ears: Ears, pieces: list[Floats], progress: P
     within += RIDGE * np.trace(within) / width * np.eye(width)
     ratios, axes = linalg.eigh(total / count - np.outer(mean, mean), within, subset_by_index=[width - size, width - 1])
     rotation = np.linalg.qr(random.standard_normal((size, size)))[0]  # gives every stream an equal share
-    projection = axes * (ratios / ratios.max()) ** -preset.whitening @ rotation
+    projection = axes * (ratios / ratios.max()) ** -frontend.whitening @ rotation
     return mean.astype(np.float32), (projection / np.abs(projection).max()).astype(np.float16).astype(np.float32)

@@ -1,26 +1,19 @@
-"""The features of each episode and of its replays, made once and kept in the cache."""
+"""The features of episodes as they might have sounded: in other voices and rooms, and cut into words."""
 
 import zlib
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import starmap
-from typing import Literal, NamedTuple, TypeAlias, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from acorns.agent.decoding.grammar import Span
-from acorns.agent.hearing.frontend import trimmed
 from acorns.agent.learning.examples import Replayed, Taught
-from acorns.agent.numeric.cores import in_parallel
-from acorns.agent.parts.episode import Episode
+from acorns.agent.learning.features import cached, make_all
+from acorns.agent.learning.prior import projected
+from acorns.agent.parts.frames import Span
 from acorns.agent.parts.learner import Night
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Floats
-
-Key = TypeVar("Key")
-Made = TypeVar("Made")
-Makers: TypeAlias = Mapping[Key, Callable[[Floats], Made]]  # each takes an episode's speech
 
 
 class Replay(NamedTuple):
@@ -73,41 +66,9 @@ def _replayed(preset: Preset, night: Night, clean: Taught, number: int, settings
     if late:
         lead = int(random.integers(*LATE_FRAMES))
         sound, early = np.pad(sound, (lead * hop, TRAIL * hop)), round(lead / speed)
-    noise_db = random.uniform(least_db, most_db) + preset.gentler_db
-    features = night.ears.encode(replay(sound, speed, noise_db, random, guise), joined=True)
+    noise_db = random.uniform(least_db, most_db) + projected(preset).frailty_db
+    features = night.ears.encode(replay(sound, speed, noise_db, random, guise), joined=True).rows
     return features[early:].astype(np.float16)  # replays are most of a sleep's memory, and of the cache
-
-
-def _make(makers: Makers[Key, Made], audio: Floats | None) -> dict[Key, Made]:
-    if audio is None:
-        return {}
-    speech = trimmed(audio)
-    return {key: make(speech) for key, make in makers.items()}
-
-
-def _made(orders: Iterable[tuple[Episode, Makers[Key, Made]]]) -> Iterator[dict[Key, Made]]:
-    """What the makers make of each episode's speech. Only the caller's thread loads audio."""
-    return in_parallel(partial(_make, makers, episode.audio() if makers else None) for episode, makers in orders)
-
-
-def _cached(
-    preset: Preset, night: Night, stage: str, orders: Sequence[tuple[Episode, Makers[str, Floats]]]
-) -> Iterator[list[Floats]]:
-    """The features of each order, from the cache as far as it has them."""
-    cache, prefix = night.cache, f"{preset.ears_key}-"
-    found: deque[dict[str, Floats]] = deque()
-
-    def missing(episode: Episode, makers: Makers[str, Floats]) -> tuple[Episode, Makers[str, Floats]]:
-        kept = {name: cache.get(episode.id, prefix + name) for name in makers}
-        found.append({name: features for name, features in kept.items() if features is not None})
-        return episode, {name: make for name, make in makers.items() if name not in found[-1]}
-
-    for done, made in enumerate(_made(starmap(missing, orders))):
-        night.progress(stage, done, len(orders))
-        (episode, makers), features = orders[done], found.popleft() | made
-        for name, new in made.items():
-            cache.put(episode.id, prefix + name, new)
-        yield [features[name] for name in makers]
 
 
 def said_alone(
@@ -120,12 +81,12 @@ def said_alone(
         from acorns.agent.learning.replays import between_pauses
 
         sound, lead = between_pauses(speech[span[0] * hop : span[1] * hop], hop, np.random.default_rng(span))
-        return night.ears.encode(sound, joined=True), (lead, lead + span[1] - span[0])
+        return night.ears.encode(sound, joined=True).rows, (lead, lead + span[1] - span[0])
 
     makers: dict[Taught, dict[Span, Callable[[Floats], tuple[Floats, Span]]]] = {}
     for example, span in sayings:
         makers.setdefault(example, {})[span] = partial(cut_out, span)
-    made = _made((episodes[example.id], spans) for example, spans in makers.items())
+    made = make_all((episodes[example.id], spans) for example, spans in makers.items())
     return {(e, span): word for e, words in zip(makers, made, strict=True) for span, word in words.items()}
 
 
@@ -137,16 +98,8 @@ def replays_of(preset: Preset, night: Night, examples: Sequence[Taught], most: i
         (episodes[e.id], {f"{n}-{r.least_db}": partial(replayed, e, n, r) for n, r in enumerate(kind, 1)})
         for e, kind in kinds.items()
     ]
-    made = _cached(preset, night, "replaying in other voices and rooms", orders)
+    made = cached(preset, night, "replaying in other voices and rooms", orders)
     return {
         example: [Replayed(features, r.speed, r.guise) for features, r in zip(takes, kind, strict=True)]
         for (example, kind), takes in zip(kinds.items(), made, strict=True)
     }
-
-
-def rehearse(preset: Preset, night: Night) -> Iterator[tuple[Episode, Floats]]:
-    """Each episode that is long enough to have a frame, with its features."""
-    orders = [(episode, {"0-0": night.ears.encode}) for episode in night.episodes]
-    for episode, (features,) in zip(night.episodes, _cached(preset, night, "replaying episodes", orders), strict=True):
-        if len(features):
-            yield episode, features

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.spotting import Spotter
 from acorns.agent.learning import waking
-from acorns.agent.learning.consolidation import Outcome, consolidate
+from acorns.agent.learning.consolidation import Verdict, consolidate
 from acorns.agent.learning.examples import Taught
+from acorns.agent.learning.features import rehearse
 from acorns.agent.learning.prior import load_prior
-from acorns.agent.learning.rehearsal import rehearse
 from acorns.agent.matrices import concept
 from acorns.agent.parts.episode import Episode, SleepReport
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.learner import Night
 from acorns.agent.parts.model import codebook_of
 from acorns.agent.parts.preset import Preset
-from acorns.agent.quantizer.slvq import fit_codebook
-from acorns.protocols.speech import Codebook, Floats, Utterance
+from acorns.protocols.speech import Codebook, Utterance
 
 CODEBOOK_EPISODES = 200  # the latest, replayed to SLVQ in sleep
 MOST_FRESH = 64  # lessons since the last sleep that can still be undone without one
@@ -36,7 +36,7 @@ class TiedLearner:
             Lexicon(preset, []) if arrays is None else Lexicon(preset, [*concept.from_arrays(arrays)], arrays["metric"])
         )
         saved = [] if arrays is None else arrays["record"].tolist()
-        self.record = {int(n): Outcome(int(digest), bool(patched), sure) for n, digest, patched, sure in saved}
+        self.record = {int(n): Verdict(int(digest), bool(patched), sure) for n, digest, patched, sure in saved}
         self.rested = self.lexicon
         """The concepts before the fresh lessons."""
         self._fresh: list[Taught] = []
@@ -53,11 +53,11 @@ class TiedLearner:
     def listen(self, codebook: Codebook, start: Utterance) -> Spotter:
         return Spotter(self.lexicon, codebook, start)
 
-    def learn(self, episode: Episode, features: Floats) -> list[str]:
+    def learn(self, episode: Episode, frames: Frames) -> list[str]:
         self.forget_episode(episode.id)
         if episode.kind in ("scene", "overheard"):
             return []  # which of its tags were said shows only across situations, in sleep
-        example = waking.example_of(episode, features)
+        example = waking.example_of(episode, frames)
         alike = waking.sounds_like(self.lexicon, example)
         if len(self._fresh) == MOST_FRESH:
             self.rested, self._fresh = self.lexicon, []
@@ -88,6 +88,6 @@ class TiedLearner:
         after = type(self)(self.preset)
         after.lexicon, after.record, report = consolidate(night, self.rested, self.lexicon, self.record)
         recent = rehearse(self.preset, replace(night, episodes=night.episodes[-CODEBOOK_EPISODES:]))
-        after.codebook = fit_codebook(self.preset.clustering, (f[:, 1:] for _, f in recent), after.codebook)
+        after.codebook = self.preset.quantizer.fit((frames.values for _, frames in recent), after.codebook)
         after.rested = after.lexicon
         return after, report

@@ -15,15 +15,16 @@ from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.refining import refine
 from acorns.agent.matrices.concept import BEFORE, LAGS, Concept, Match, padded
 from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.frames import Frames
 from acorns.protocols.speech import NOTHING, Floats, Heard, Utterance, slot_of
 
 MARGIN = 2.0  # the log odds by which a lesson's own recording must come out right
 REFITTED = 8  # a word with no more episodes than this, all fresh, is fitted anew with each
 
 
-def example_of(episode: Episode, features: Floats) -> Taught:
+def example_of(episode: Episode, frames: Frames) -> Taught:
     tags = frozenset(episode.tags) - {NOTHING}
-    return Taught(episode.id, features, tags, None if episode.tags else episode.wrong)
+    return Taught(episode.id, frames.rows, tags, None if episode.tags else episode.wrong)
 
 
 def hear(lexicon: Lexicon, example: Taught) -> Heard:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.decoding.grammar import Span
 from acorns.agent.matrices.odds import Odds
 from acorns.agent.numeric.alignment import align, likeness, pooled
+from acorns.agent.parts.frames import Span
 from acorns.protocols.speech import Floats
 
 LAGS = np.arange(-8, 2) * 3 - 1

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias
 
+from acorns.protocols.messages import Doubt
 from acorns.protocols.speech import Floats
 
 Kind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
@@ -37,16 +38,6 @@ class Belief:
 
 
 @dataclass(frozen=True, slots=True)
-class Doubt:
-    """An episode that was learned with other tags than it was given."""
-
-    episode: int
-    given: list[str]
-    believed: list[str]
-    confidence: float
-
-
-@dataclass(frozen=True, slots=True)
 class SleepReport:
     """What a sleep found."""
 
@@ -57,7 +48,7 @@ class SleepReport:
 
 
 class FeatureCache(Protocol):
-    """Keeps an episode's features from one sleep to the next. The key names the front-end and the replay."""
+    """Keeps an episode's `Frames.rows` from one sleep to the next. The key names the front-end and the replay."""
 
     def get(self, episode: int, key: str) -> Floats | None: ...
 

@@ -1,11 +1,10 @@
-"""What every front-end offers."""
+"""What every front-end offers: from the samples of an utterance to its frames."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
-import numpy as np
-
-from acorns.agent.hearing.ears import Analysis, Projected
+from acorns.agent.parts.frames import Frames, Layout
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import Floats
 
@@ -14,17 +13,41 @@ class EncoderUnavailable(AcornsError):
     """The pretrained encoder is not on this machine and cannot be fetched."""
 
 
+class Analyser(Protocol):
+    """One utterance's state. Its frames do not depend on how the samples are chunked."""
+
+    hop: int  # samples from frame to frame
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Frames]:
+        """The frames of each step that these samples complete, or of all `joined`; with `last`, all that remain."""
+
+
 @dataclass(frozen=True)
 class Ears:
-    """Shared by all streams: `open` starts the analysis of an utterance."""
+    """A loaded front-end, shared by all streams: `open` starts the analysis of an utterance."""
 
-    open: Callable[[], Analysis | Projected]
+    open: Callable[[], Analyser]
 
-    def encode(self, audio: Floats, joined: bool = False) -> Floats:
-        """The features of a whole utterance. Column 0 is the level in dB.
+    def encode(self, audio: Floats, joined: bool = False) -> Frames:
+        """A whole utterance. With its steps `joined` it is faster, but rounds differently from a stream."""
+        analyser = self.open()
+        return analyser.layout.join(analyser.push(audio, last=True, joined=joined))
 
-        With its steps `joined` it is faster, but rounds differently from a stream.
-        """
-        analysis = self.open()
-        steps = analysis.push(audio, last=True, joined=joined)
-        return np.concatenate([np.zeros((0, 1 + analysis.size), np.float32), *steps])
+
+class FrontendPart(Protocol):
+    """A front-end, described. Only `ears` loads anything heavy."""
+
+    @property
+    def key(self) -> str:
+        """Differs whenever the frames do. Cached features and models are kept under it."""
+
+    @property
+    def frame_samples(self) -> int: ...
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def ears(self) -> Ears: ...

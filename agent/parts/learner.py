@@ -1,15 +1,15 @@
 """What every learner offers. A learner is shared by all streams; a listener follows one utterance of one stream."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
 from numpy.typing import NDArray
 
 from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress, SleepReport
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.frontend import Ears
-from acorns.agent.parts.preset import Preset
-from acorns.protocols.speech import Activations, Codebook, Floats, Heard, Labels, Utterance, Word
+from acorns.protocols.speech import Activations, Codebook, Heard, Labels, Utterance, Word
 
 
 class Listener(Protocol):
@@ -32,9 +32,6 @@ class Night:
 
 
 class Learner(Protocol):
-    def __init__(self, preset: Preset, arrays: Mapping[str, NDArray[Any]] | None = None) -> None:
-        """A learner that knows nothing, or the one that gave these arrays."""
-
     @property
     def tags(self) -> list[str]: ...
 
@@ -44,7 +41,7 @@ class Learner(Protocol):
     def arrays(self) -> dict[str, NDArray[Any]]:
         """All that it knows, with the codebook as `centroids` and `counts`."""
 
-    def learn(self, episode: Episode, features: Floats) -> list[str]:
+    def learn(self, episode: Episode, frames: Frames) -> list[str]:
         """Learn awake, in place of any episode with the same id. Returns the known tags that it sounds like."""
 
     def forget_episode(self, episode: int) -> None: ...

@@ -1,16 +1,16 @@
 """A preset and all that has been learned with it."""
 
 from collections.abc import Mapping
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.learner import Learner
 from acorns.agent.parts.preset import Preset
-from acorns.protocols.speech import Codebook, Floats
+from acorns.protocols.speech import Codebook
 
 VERSION = 5  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.
 
@@ -18,12 +18,6 @@ VERSION = 5  # of the arrays. They are derived from the episodes, so older ones 
 def codebook_of(arrays: Mapping[str, NDArray[Any]]) -> Codebook:
     """The codebook in a saved model, without loading its learner."""
     return Codebook(arrays["centroids"], arrays["counts"])
-
-
-def _learner_class(preset: Preset) -> type[Learner]:
-    module, name = preset.learner.split(":")
-    learner: type[Learner] = getattr(import_module(f"acorns.agent.{module}"), name)
-    return learner
 
 
 class Model:
@@ -34,14 +28,14 @@ class Model:
 
     @classmethod
     def blank(cls, preset: Preset) -> "Model":
-        return cls(preset, _learner_class(preset)(preset))
+        return cls(preset, preset.load_learner())
 
     @classmethod
     def from_arrays(cls, preset: Preset, arrays: Mapping[str, NDArray[Any]]) -> "Model":
         """Raises ValueError or KeyError if the arrays are damaged, or were made by other ears or another version."""
         if str(arrays["made_by"]) != f"{VERSION} {preset.ears_key}":
             raise ValueError(f"the model was made by {arrays['made_by']}")
-        return cls(preset, _learner_class(preset)(preset, arrays))
+        return cls(preset, preset.load_learner(arrays))
 
     def arrays(self) -> dict[str, NDArray[Any]]:
         return {"made_by": np.array(f"{VERSION} {self.preset.ears_key}"), **self.learner.arrays()}
@@ -54,9 +48,9 @@ class Model:
     def codebook(self) -> Codebook:
         return self.learner.codebook
 
-    def learn(self, episode: Episode, features: Floats) -> list[str]:
+    def learn(self, episode: Episode, frames: Frames) -> list[str]:
         """Learn at once, in place of any episode with the same id. Returns the known tags that it sounds like."""
-        return self.learner.learn(episode, np.asarray(features, np.float32)) if len(features) else []
+        return self.learner.learn(episode, frames) if len(frames) else []
 
     def forget_episode(self, episode: int) -> None:
         self.learner.forget_episode(episode)

@@ -1,63 +1,51 @@
-"""What a preset is: a combination of ears, quantiser and learner. Importing this loads none of them."""
+"""A preset is three parts: a front-end, a quantiser and a learner. Describing them loads none of them."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from importlib import import_module
+from typing import Any
 
-from acorns.agent.hearing.ears import Analysis, Projected
-from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.parts.frontend import Ears
+from numpy.typing import NDArray
+
+from acorns.agent.parts.frontend import Ears, FrontendPart
+from acorns.agent.parts.learner import Learner
+from acorns.agent.parts.quantizer import QuantizerPart
 from acorns.agent.parts.recipe import Recipe
 from acorns.protocols.speech import RATE
 
 
 @dataclass(frozen=True)
-class Clustering:
-    """The settings of SLVQ (D2.2 2.4.2)."""
+class LearnerPart:
+    """A learner's class, by name, so that only the processes that learn or listen load it."""
 
-    streams: int
-    values: int  # in each stream
-    labels: int  # the most that a stream may have
-    metric: Literal["euclidean", "correlation"]
-    first_radius: float  # t0
-    min_radius: float
-    max_radius: float
-    sleep_frames: int  # st
+    where: str  # "folder.module:Class" under agent/. The class is called with the preset, and any saved arrays
+    recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
+    log_odds: bool = False  # its activations are log odds, and not on a scale of its own
 
 
 @dataclass(frozen=True)
 class Preset:
     name: str
-    frame_samples: int
-    version: int  # of the front-end: raised whenever its features change
-    analysis: Callable[[], Callable[[], Analysis]]  # loads what all utterances share, and returns their opener
-    clustering: Clustering
-    learner: str  # "module:class" in this package
-    has_prior: bool = True
-    recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
-    ears_name: str = ""  # given where presets share their ears, and so their cached features
-    whitening: float = 0.5  # of the prior's projection: 0 leaves its variances, and 0.5 makes them equal
-    gentler_db: int = 0  # how much less noise its replays get, because its ears bear less
+    frontend: FrontendPart
+    quantizer: QuantizerPart
+    learner: LearnerPart
 
     @property
     def ears_key(self) -> str:
-        from acorns.agent.learning.prior import load_prior
-
-        return f"{self.ears_name or self.name}-{self.version}" + (f"-{load_prior(self).key}" if self.has_prior else "")
+        return self.frontend.key
 
     @property
-    def sounds(self) -> int:
-        """The values of a frame that tell what is said. With a prior, the timbre follows them."""
-        return self.clustering.streams * self.clustering.values - TIMBRE * self.has_prior
+    def frame_samples(self) -> int:
+        return self.frontend.frame_samples
 
     def frame_at(self, seconds: float) -> int:
         return round(seconds * RATE / self.frame_samples)
 
     def ears(self) -> Ears:
-        from acorns.agent.learning.prior import load_prior
+        return self.frontend.ears()
 
-        inner = self.analysis()
-        if not self.has_prior:
-            return Ears(inner)
-        prior = load_prior(self)
-        return Ears(lambda: Projected(inner(), prior.mean, prior.projection))
+    def load_learner(self, arrays: Mapping[str, NDArray[Any]] | None = None) -> Learner:
+        """A learner that knows nothing, or the one that gave these arrays."""
+        module, name = self.learner.where.split(":")
+        learner: Learner = getattr(import_module(f"acorns.agent.{module}"), name)(self, arrays)
+        return learner

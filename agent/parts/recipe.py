@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from acorns.agent.parts.frames import Layout
 from acorns.protocols.errors import AcornsError
 
 VISUAL = "~"  # begins a tag that is a visual feature
@@ -48,9 +49,13 @@ class Recipe:
         return [1.0] * count + [self.segment_weight] * (len(self.streams) - count)
 
     @property
-    def values(self) -> int:
-        """In a frame: the streams, and then the attention if there is any."""
-        return sum(self.streams) + self.attention
+    def as_published(self) -> bool:
+        """Whether the stream's SLVQ is the learner's own codebook."""
+        return (self.frontend, self.quantizer) == ("static", "slvq")
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(sum(self.streams), attention=int(self.attention))
 
 
 CHOICES = {

@@ -2,15 +2,16 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.hearing.segments import segment_vectors
 from acorns.agent.numeric.jit import kernel
-from acorns.agent.parts.preset import Clustering
 from acorns.agent.parts.recipe import Recipe
-from acorns.agent.quantizer.slvq import distances_to, fit_codebook
+from acorns.agent.quantizer.kernels import distances_to
+from acorns.agent.quantizer.slvq import BY_CORRELATION
 from acorns.protocols.speech import Floats
 
 MOST_FRAMES = 20_000  # that a codebook is fitted to
@@ -85,15 +86,11 @@ def merging(frames: Floats, size: int) -> Floats:
 
 
 def _slvq(frames: Floats, size: int, by_correlation: bool) -> Floats:
-    from acorns.agent.presets import BY_CORRELATION as published
-
-    spread = float(np.sqrt(frames.var(axis=0).sum()))
-    radii = [share * spread for share in RADII]
-    if by_correlation:
-        radii = [published.first_radius, published.min_radius, published.max_radius]
-    metric = published.metric if by_correlation else "euclidean"
-    settings = Clustering(1, frames.shape[1], size, metric, radii[0], radii[1], radii[2], published.sleep_frames)
-    codebook = fit_codebook(settings, np.array_split(frames, 1 + len(frames) // 100))
+    settings = replace(BY_CORRELATION, values=frames.shape[1], labels=size)
+    if not by_correlation:
+        first, least, most = (share * float(np.sqrt(frames.var(axis=0).sum())) for share in RADII)
+        settings = replace(settings, metric="euclidean", first_radius=first, min_radius=least, max_radius=most)
+    codebook = settings.fit(np.array_split(frames, 1 + len(frames) // 100))
     return np.asarray(codebook.centroids[0, codebook.counts[0] > 0])
 
 

@@ -1,17 +1,55 @@
 """Self-learning vector quantisation (D2.2 2.4), on many streams at once and bounded in size."""
 
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.numeric.jit import kernel
-from acorns.agent.parts.preset import Clustering, Preset
+from acorns.agent.parts.frames import Layout
 from acorns.protocols.speech import Codebook, Features, Floats, Labels, Utterance
 
 MAX_COUNT = 20_000  # a cluster weighs no more than this against a new frame, so it can still follow a new voice
 _UNUSED = 1e9  # where a label that is not in use sits, so that the search needs no branch
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """SLVQ as a preset's quantiser: its settings (D2.2 2.4.2)."""
+
+    streams: int
+    values: int  # in each stream
+    labels: int  # the most that a stream may have
+    metric: Literal["euclidean", "correlation"]
+    first_radius: float  # t0
+    min_radius: float
+    max_radius: float
+    sleep_frames: int  # st
+
+    def blank(self) -> Codebook:
+        shape = self.streams, self.labels
+        return Codebook(np.zeros((*shape, self.values), np.float32), np.zeros(shape, np.float32))
+
+    def fit(self, utterances: Iterable[Floats], start: Codebook | None = None) -> Codebook:
+        """The codebook that SLVQ has after hearing these frames, and sleeping."""
+        slvq = Slvq(self, start)
+        for frames in utterances:
+            slvq.adapt(frames)
+            if slvq.tired:
+                slvq.sleep()
+        slvq.sleep()
+        return slvq.snapshot()
+
+    def label(self, codebook: Codebook, frames: Floats) -> NDArray[np.uint8]:
+        return _nearest(_searchable(codebook, self), frames, self)
+
+    def open(self, codebook: Codebook) -> "Quantizer":
+        return Quantizer(self, codebook)
+
+
+BY_CORRELATION = Clustering(1, 13, 150, "correlation", 0.02, 0.005, 0.04, 2000)
+"""As published, on static MFCC."""
 
 
 def _comparable(vectors: Floats, settings: Clustering) -> Floats:
@@ -28,65 +66,6 @@ def _searchable(codebook: Codebook, settings: Clustering) -> Floats:
     return np.ascontiguousarray(points.transpose(0, 2, 1), np.float32)
 
 
-@kernel
-def distances_to(points: Floats, vector: Floats, out: Floats) -> None:
-    """The squared distance from `vector` to each column of `points`."""
-    for label in range(len(out)):
-        out[label] = 0
-    for value in range(len(vector)):
-        coordinate = vector[value]
-        for label in range(len(out)):
-            out[label] += (points[value, label] - coordinate) ** 2
-
-
-@kernel
-def _least(bits: NDArray[np.int32]) -> int:
-    """The index of the least of some positive floats, from their bits, which sort as they do. It has no branch."""
-    least = np.int64(0x7FFF_FFFF_FFFF_FFFF)
-    for index in range(len(bits)):
-        least = np.minimum(least, np.int64(bits[index]) << 32 | index)
-    return int(least & 0xFFFFFFFF)
-
-
-@kernel
-def _nearest(points: Floats, frames: Floats) -> NDArray[np.uint8]:
-    labels = np.empty(frames.shape[:2], np.uint8)
-    squares = np.empty(points.shape[2], np.float32)
-    bits = squares.view(np.int32)
-    for stream in range(len(points)):
-        for frame in range(len(frames)):
-            distances_to(points[stream], frames[frame, stream], squares)
-            labels[frame, stream] = _least(bits)
-    return labels
-
-
-@kernel
-def _adapt(points: Floats, counts: Floats, reach: Floats, frames: Floats, first_reach: float) -> None:
-    """Steps 1 and 2. `reach` is each radius as a squared distance. A full codebook lets a novel frame pass."""
-    squares = np.empty(points.shape[2], np.float32)
-    bits = squares.view(np.int32)
-    for stream in range(len(points)):
-        for frame in range(len(frames)):
-            vector = frames[frame, stream]
-            distances_to(points[stream], vector, squares)
-            label = _least(bits)
-            inside = squares[label] <= reach[stream, label]
-            if not inside:
-                for other in range(len(squares)):
-                    inside |= squares[other] <= reach[stream, other]
-            if inside:
-                count = min(counts[stream, label] + 1, MAX_COUNT)
-                counts[stream, label] = count
-                for value in range(len(vector)):
-                    points[stream, value, label] += (vector[value] - points[stream, value, label]) / count
-            else:
-                label = int(np.argmin(counts[stream]))
-                if counts[stream, label] == 0:
-                    counts[stream, label], reach[stream, label] = 1, first_reach
-                    for value in range(len(vector)):
-                        points[stream, value, label] = vector[value]
-
-
 def radii(distances: Floats, counts: Floats, least: float, most: float) -> Floats:
     """Eq. 2.4 with k = 1, and 2.5: the sparser the space around a cluster, the larger its radius."""
     weights = distances @ counts / counts.sum()
@@ -100,7 +79,7 @@ class Slvq:
 
     def __init__(self, settings: Clustering, codebook: Codebook | None = None) -> None:
         self.settings = settings
-        codebook = codebook or blank_codebook(settings)
+        codebook = codebook or settings.blank()
         self.points = _searchable(codebook, settings)
         self.counts = codebook.counts.astype(np.float32)
         self._power = 2 if settings.metric == "euclidean" else 1  # from a distance to a squared Euclidean one
@@ -109,8 +88,10 @@ class Slvq:
         self.sleep()
 
     def adapt(self, frames: Floats) -> None:
+        from acorns.agent.quantizer.kernels import adapt
+
         first_reach = self.settings.first_radius**self._power
-        _adapt(self.points, self.counts, self.reach, _split(frames, self.settings), first_reach)
+        adapt(self.points, self.counts, self.reach, _split(frames, self.settings), first_reach, MAX_COUNT)
         self.awake_frames += len(frames)
 
     @property
@@ -140,37 +121,22 @@ class Slvq:
         return Codebook(np.ascontiguousarray(centroids, np.float32), self.counts.copy())
 
 
-def blank_codebook(settings: Clustering) -> Codebook:
-    shape = settings.streams, settings.labels
-    return Codebook(np.zeros((*shape, settings.values), np.float32), np.zeros(shape, np.float32))
-
-
 def _split(frames: Floats, settings: Clustering) -> Floats:
     streams = frames.reshape(len(frames), settings.streams, settings.values)
     return np.array(_comparable(streams, settings), np.float32, order="C")
 
 
-def label(settings: Clustering, codebook: Codebook, frames: Floats) -> NDArray[np.uint8]:
-    """The nearest label of each frame in each stream."""
-    return _nearest(_searchable(codebook, settings), _split(frames, settings))
+def _nearest(points: Floats, frames: Floats, settings: Clustering) -> NDArray[np.uint8]:
+    from acorns.agent.quantizer.kernels import nearest
 
-
-def fit_codebook(settings: Clustering, utterances: Iterable[Floats], start: Codebook | None = None) -> Codebook:
-    """The codebook that SLVQ has after hearing these frames, and sleeping."""
-    slvq = Slvq(settings, start)
-    for frames in utterances:
-        slvq.adapt(frames)
-        if slvq.tired:
-            slvq.sleep()
-    slvq.sleep()
-    return slvq.snapshot()
+    return nearest(points, _split(frames, settings))
 
 
 class Quantizer:
     """One stream's SLVQ. Labels come from a snapshot, which changes only between utterances."""
 
-    def __init__(self, preset: Preset, codebook: Codebook) -> None:
-        self._settings = preset.clustering
+    def __init__(self, settings: Clustering, codebook: Codebook) -> None:
+        self._settings = settings
         self._working = Slvq(self._settings, codebook)
         self._adopt(codebook)
 
@@ -181,15 +147,13 @@ class Quantizer:
 
     def push(self, message: Utterance | Features) -> list[Codebook | Utterance | Labels]:
         if isinstance(message, Features):
-            values = message.values
-            if (
-                values.shape[1:] != (1 + self._settings.streams * self._settings.values,)
-                or not np.isfinite(values).all()
-            ):
+            layout = Layout(self._settings.streams * self._settings.values)
+            if message.values.shape[1:] != (1 + layout.values,) or not np.isfinite(message.values).all():
                 return []  # the recognizer sees the gap; the codebook stays sound
-            self._working.adapt(values[:, 1:])
-            labels = _nearest(self._points, _split(values[:, 1:], self._settings))
-            return [Labels(message.utterance, message.frame, labels, values[:, 0].copy())]
+            frames = layout.read(message.values)
+            self._working.adapt(frames.values)
+            labels = _nearest(self._points, frames.values, self._settings)
+            return [Labels(message.utterance, message.frame, labels, frames.levels_db.copy())]
         if message.state != "started":
             return [message]
         if self._working.tired or not self.codebook.counts.any():

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from acorns.agent.hearing.bands import BANDS, band_powers
 from acorns.agent.hearing.endpoints import HOP, WINDOW
 from acorns.agent.parts.preset import Preset
-from acorns.agent.standard import DEFAULT
 from acorns.protocols.speech import Activations, Floats, Labels
 
 Shades: TypeAlias = NDArray[np.uint8]
@@ -60,7 +59,7 @@ class Shading:
             return {}
         strongest = np.argsort(-table.values.max(axis=0), kind="stable")[:SHOWN_TAGS]
         values = table.values[:, strongest]
-        if self.preset.learner == DEFAULT.learner:  # log odds; even odds get three quarters of the full shade
+        if self.preset.learner.log_odds:  # even odds get three quarters of the full shade
             shades = _shades(0.5 + 0.5 * np.tanh((values + 2) / 3.6))
         else:  # on a scale of the learner's own, so what shows is a word's lead, against the greatest of late
             lead = values - table.values.mean(axis=1, keepdims=True) * (len(table.tags) > 1)

@@ -87,7 +87,7 @@ def main() -> None:
     from acorns.agent.brain.derived import FeatureFiles, current_lesson
     from acorns.agent.brain_model import Knowledge
     from acorns.agent.learning.appraisal import appraise, stretches
-    from acorns.agent.library import MemoryCache
+    from acorns.agent.learning.features import MemoryCache
     from acorns.agent.parts.episode import Belief
     from acorns.agent.parts.model import Model
     from acorns.agent.presets import PRESETS

@@ -30,16 +30,15 @@ def _load_kernels() -> None:
     """The kernels of the usual presets, each run once. A node would otherwise load its own copies."""
     import numpy as np
 
-    from acorns.agent import standard
     from acorns.agent.matrices import responses
     from acorns.agent.numeric import alignment, jit
-    from acorns.agent.quantizer import slvq
+    from acorns.agent.presets import PRESETS
 
     jit.start_compiler()
     _load(["agent.learning.tied", *(f"nodes.{name}" for name in WITH_KERNELS)])
-    settings = standard.DEFAULT.clustering
-    frames = np.ones((4, settings.streams * settings.values), np.float32)
-    slvq.label(settings, slvq.fit_codebook(settings, [frames]), frames)
+    preset = PRESETS["default"]
+    frames = np.ones((4, preset.frontend.layout.values), np.float32)
+    preset.quantizer.label(preset.quantizer.fit([frames]), frames)
     path = alignment.align(frames, frames, 0, 3)[1]
     responses.Responses([], frames.shape[1]).to(np.repeat(frames, 8, axis=0))
     alignment.pooled(frames, path, 2)

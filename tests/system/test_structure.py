@@ -3,9 +3,11 @@
 import argparse
 import ast
 import dataclasses
+import graphlib
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -22,11 +24,28 @@ MAY_IMPORT = {
     "nodes": ("acorns.protocols", "acorns.agent", "acorns.nodes"),
     "launch": ("acorns",),
 }
+ORDER = {  # each imports only those before it
+    "agent": "numeric local_alignment parts hearing quantizer matrices decoding pipeline learning baselines presets "
+    "discovery brain brain_model dialogue library",
+    "nodes": "runtime sound sleep page bridges capture frontend quantizer recognizer dialogue player caregiver curious "
+    "__main__",
+    "launch": "terminal link supervision experiments commands cli __main__",
+}
+MODULES = {
+    ".".join(["acorns", *path.relative_to(ROOT).with_suffix("").parts]).removesuffix(".__init__"): path
+    for layer in MAY_IMPORT
+    for path in (ROOT / layer).rglob("*.py")
+}
 NOT_IN_THE_SCIENCE = {"zmq", "socket", "time", "datetime", "rich", "structlog"}
 
 
+def tree(path):
+    return ast.parse(path.read_text("utf-8"))
+
+
 def imports(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    """All of them, also those inside functions."""
+    for node in ast.walk(tree(path)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -42,6 +61,33 @@ def test_a_layer_imports_only_those_below_it(layer):
         assert [pair for pair in found if pair[1].partition(".")[0] in NOT_IN_THE_SCIENCE] == []
 
 
+def modules_imported(path):
+    return {name if name in MODULES else name.rpartition(".")[0] for name in imports(path)} & MODULES.keys()
+
+
+@pytest.mark.parametrize("layer", ORDER)
+def test_imports_run_one_way_between_the_folders_of_a_layer(layer):
+    order = ORDER[layer].split()
+    folders = {name: name.split(".")[2] for name in MODULES if name.startswith(f"acorns.{layer}.")}
+    assert set(folders.values()) == set(order)
+    pairs = [(name, other) for name in folders for other in modules_imported(MODULES[name]) & folders.keys()]
+    assert [(name, other) for name, other in pairs if order.index(folders[other]) > order.index(folders[name])] == []
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    graphlib.TopologicalSorter({name: modules_imported(path) for name, path in MODULES.items()}).prepare()
+
+
+def test_each_folder_states_its_job():
+    folders = {path.parent for path in MODULES.values()}
+    assert [folder for folder in folders if not ast.get_docstring(tree(folder / "__init__.py"))] == []
+
+
+def test_no_two_public_classes_share_a_name():
+    names = Counter(n.name for path in MODULES.values() for n in tree(path).body if isinstance(n, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
+
+
 @pytest.mark.parametrize(
     ("module", "also"),
     [
@@ -50,6 +96,7 @@ def test_a_layer_imports_only_those_below_it(layer):
         ("acorns.protocols.aio", set()),
         ("acorns.launch.commands.watching", {"rich"}),
         ("acorns.nodes.dialogue", set()),
+        ("acorns.agent.presets", set()),
     ],
 )
 def test_light_imports(module, also):

@@ -13,6 +13,7 @@ from acorns.agent.baselines.keywords import KeywordSearch
 from acorns.agent.baselines.remembering import Remembered, confidence
 from acorns.agent.local_alignment import local_alignments, quality_scores
 from acorns.agent.matrices import ConceptMatrices, SymbolLearner
+from acorns.agent.parts.frames import Layout
 from acorns.agent.quantizer.quantisers import merging
 from acorns.agent.quantizer.slvq import radii
 
@@ -116,7 +117,7 @@ def utterances(*texts):
     sounds = np.eye(60, dtype=np.float32).reshape(10, 6, 60)
     frames = [np.concatenate([sounds[ord(letter) - ord("a")] for letter in text.lower()]) for text in texts]
     tags = [{letter: 1.0 for letter in text if letter.isupper()} for text in texts]
-    return [Remembered(np.pad(f, ((0, 0), (1, 0))), t, False, False) for f, t in zip(frames, tags, strict=True)]
+    return [Remembered(Layout(60).frames(np.zeros(len(f)), f), t, False) for f, t in zip(frames, tags, strict=True)]
 
 
 def discovered(lessons, window):

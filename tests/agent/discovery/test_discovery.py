@@ -12,6 +12,7 @@ from acorns.agent.discovery import clustering, curiosity
 from acorns.agent.discovery.clips import MARGIN, cut
 from acorns.agent.discovery.methods import METHODS, discover
 from acorns.agent.discovery.stretches import Occurrence, Stretch, listen, unit
+from acorns.agent.parts.frames import Layout
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import rechunk
 from acorns.protocols.codec import Envelope, Header
@@ -152,7 +153,7 @@ def test_the_page_plays_a_group_and_teaches_it(tmp_path, brain):
 
 class Talker:
     def __init__(self):
-        self.curiosity, self.sample, self.random = curiosity.Curiosity(HOP, 96), 0, np.random.default_rng(0)
+        self.curiosity, self.sample, self.random = curiosity.Curiosity(HOP, Layout(96)), 0, np.random.default_rng(0)
 
     def say(self, word, known=False):
         frames, start = saying(word, self.random), self.sample / RATE

@@ -7,7 +7,6 @@ from acorns.agent.hearing.acoustics import AdaptationLoops, compressed
 from acorns.agent.hearing.endpoints import frames_of
 from acorns.agent.hearing.pitch import attention, semitones
 from acorns.agent.hearing.segments import boundaries, segment_vectors
-from acorns.agent.parts.frontend import Ears
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import rechunk
 from acorns.protocols.speech import RATE
@@ -26,13 +25,14 @@ from harness import clip
     ],
 )
 def test_frames_do_not_depend_on_chunks_or_on_the_level(name, size):
-    audio, opener = clip("telephone-0"), PRESETS[name].analysis()
-    whole, analysis = Ears(opener).encode(audio)[:, 1:], opener()
+    audio, frontend = clip("telephone-0"), PRESETS[name].frontend
+    ears = frontend.analysis() if name.startswith("newborn") else frontend.ears()  # newborn's has no prior yet
+    whole, analysis = ears.encode(audio).values, ears.open()
     steps = [step for block in rechunk([audio], 333) for step in analysis.push(block)]
-    pieces = [step[:, 1:] for step in steps + analysis.push(audio[:0], last=True)]
+    pieces = [step.values for step in steps + analysis.push(audio[:0], last=True)]
     assert whole.shape == (len(audio) // PRESETS[name].frame_samples, size)
     assert (np.concatenate(pieces) == whole).all() and 0.3 < whole.std() < 2
-    assert np.abs(Ears(opener).encode(audio / 8)[:, 1:] - whole).mean() < 0.01
+    assert np.abs(ears.encode(audio / 8).values - whole).mean() < 0.01
 
 
 def test_mmfcc_compresses_all_but_the_lowest_two_filters_by_a_polynomial():

@@ -9,11 +9,9 @@ from hypothesis import strategies as st
 
 from acorns.agent.hearing.endpoints import Endpointer, find_speech, is_clipped
 from acorns.agent.hearing.frontend import Frontend
-from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.parts.frontend import EncoderUnavailable
-from acorns.agent.parts.preset import Clustering
 from acorns.agent.presets import PRESETS
-from acorns.agent.quantizer.slvq import Quantizer, Slvq, label, radii
+from acorns.agent.quantizer.slvq import Clustering, Slvq, radii
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Codebook, Features, Utterance
 
 from harness import clip, need
@@ -108,7 +106,7 @@ def test_features_do_not_depend_on_chunks_and_equal_those_of_the_episode(name):
     whole = Frontend(ears(name)).push(audio, last=True)
     events, features = [m for m in whole if isinstance(m, Utterance)], by_utterance(whole)
     for event in events[1::2]:
-        assert np.array_equal(features[event.id], ears(name).encode(audio[event.id : event.end_sample]))
+        assert np.array_equal(features[event.id], ears(name).encode(audio[event.id : event.end_sample]).rows)
 
     @settings(max_examples=5, derandomize=True, deadline=None, database=None)
     @given(st.lists(st.integers(0, len(audio)), max_size=40))
@@ -124,7 +122,7 @@ def test_features_do_not_depend_on_chunks_and_equal_those_of_the_episode(name):
 @pytest.mark.parametrize("name", ["default", "newborn"])
 def test_features_do_not_depend_on_the_level(name):
     word = clip("kitchen-0") + hiss(3)[: len(clip("kitchen-0"))]
-    loud, quiet = (ears(name).encode(gain * word)[:, 1:-TIMBRE] for gain in (1, 0.1))
+    loud, quiet = (ears(name).encode(gain * word).sounds for gain in (1, 0.1))
     assert np.mean(loud * quiet) > 0.98
 
 
@@ -143,15 +141,15 @@ def test_a_word_that_follows_a_faint_noise_is_still_analysed_in_one_step(name, s
     audio = (audio + hiss(5, 2e-3)[: len(audio)]).astype(np.float32)
     analysis, whole = ears(name).open(), ears(name).encode(audio)
     steps = [step for chunk in np.array_split(audio, 37) for step in analysis.push(chunk)]
-    assert sum(step[:, 0].max() > whole[:, 0].max() - 10 for step in steps) == 1
-    assert np.array_equal(np.concatenate(steps), whole[: sum(map(len, steps))])
+    assert sum(step.levels_db.max() > whole.levels_db.max() - 10 for step in steps) == 1
+    assert np.array_equal(whole.layout.join(steps).rows, whole[: sum(map(len, steps))].rows)
 
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
 def test_a_second_word_in_an_utterance_that_noise_held_open_is_analysed_in_one_step_too(name):
     audio = np.tile(np.pad(loud_part("kitchen-0"), (RATE // 5, 2 * RATE)), 2)
     steps = ears(name).open().push(audio + hiss(9, 2e-3)[: len(audio)])
-    peaks = np.array([step[:, 0].max() for step in steps])
+    peaks = np.array([step.levels_db.max() for step in steps])
     assert (peaks > peaks.max() - 10).sum() == 2
 
 
@@ -169,7 +167,7 @@ def test_a_pause_is_noticed_at_its_seventh_frame(frames):
 @pytest.mark.parametrize("seconds", [0, 0.03, 2.5])
 def test_joining_the_steps_changes_only_the_rounding(name, seconds):
     audio = room("banana-0", "window-1")[RATE:][: int(seconds * RATE)]
-    np.testing.assert_allclose(ears(name).encode(audio, joined=True), ears(name).encode(audio), atol=1e-3)
+    np.testing.assert_allclose(ears(name).encode(audio, joined=True).rows, ears(name).encode(audio).rows, atol=1e-3)
 
 
 def test_a_gap_breaks_the_utterance_and_keeps_the_noise_level():
@@ -191,7 +189,7 @@ def test_slvq_merges_within_a_radius_and_founds_a_cluster_beyond_it():
 def test_each_frame_gets_its_nearest_label(seed):
     random = np.random.default_rng(seed)
     centroids, frames = (random.normal(0, 10.0 ** (seed - 2), s).astype(np.float32) for s in ((1, 8, 2), (50, 2)))
-    labels = label(PLAIN, Codebook(centroids, np.ones((1, 8), np.float32)), frames)
+    labels = PLAIN.label(Codebook(centroids, np.ones((1, 8), np.float32)), frames)
     assert (labels[:, 0] == np.square(frames[:, None] - centroids).sum(axis=2).argmin(axis=1)).all()
 
 
@@ -225,7 +223,7 @@ def test_the_codebook_stays_bounded_and_finite(seed, spread):
 
 def test_a_snapshot_is_published_between_utterances_and_bad_frames_never_reach_it():
     preset = PRESETS["reports"]
-    quantizer = Quantizer(preset, Slvq(preset.clustering).snapshot())
+    quantizer = preset.quantizer.open(preset.quantizer.blank())
     frames = np.random.default_rng(0).normal(size=(50, 14)).astype(np.float32)
     quantizer.push(Utterance(0, "started", 0))
     assert quantizer.push(Features(0, 0, frames * np.nan)) == []

@@ -13,7 +13,7 @@ from harness import clip
 
 def timbre(audio):
     features = speech_features(PRESETS["newborn"].ears(), audio)
-    return timbre_of(features, features[:, 0])
+    return timbre_of(features.timbre, features.levels_db)
 
 
 def test_the_teachers_new_words_are_familiar_at_any_level_and_another_voice_is_strange():

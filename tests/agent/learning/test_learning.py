@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 from acorns.agent.hearing.frontend import speech_features
-from acorns.agent.hearing.timbre import TIMBRE
 from acorns.agent.learning import consolidation
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.replays import replay
@@ -99,10 +98,10 @@ def test_in_a_small_room_the_teachers_timbre_speaks_for_the_right_word_alone(say
     lexicon = Model.from_arrays(PRESET, four[1].arrays()).learner.lexicon
     for word in WORDS:
         features = speech_features(ears(), replay(say(word, 3), 1, 50, np.random.default_rng(1), "boxy"))
-        example, credits = Taught(0, features, frozenset()), {}
+        example, credits = Taught(0, features.rows, frozenset()), {}
         for concept in lexicon.concepts:
             match = lexicon.match(concept, lexicon.frames(example.frames), example.speech[1] - 4)
-            credits[concept.tag] = lexicon.credit(concept, match, features[:, -TIMBRE:], features[:, 0], True)
+            credits[concept.tag] = lexicon.credit(concept, match, features.timbre, features.levels_db, True)
         assert credits.pop(word) > max(credits.values()) + 1.5
 
 
