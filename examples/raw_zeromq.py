@@ -7,6 +7,7 @@
 
 import itertools
 import sys
+import time
 import uuid
 
 import msgpack
@@ -19,17 +20,23 @@ outlet.connect(f"{bus}/in")
 inlet.connect(f"{bus}/out")
 inlet.subscribe(b"reply")
 inlet.subscribe(b"word")
+inlet.subscribe(b"gap")
 
 header = {"v": 1, "source": "example", "run": uuid.uuid4().hex}
 request = {"id": uuid.uuid4().hex, "tags": [tag]}
-sent, state = itertools.count(), "new"
+sent, state, due, expected = itertools.count(), "new", 0.0, {}
 while True:
+    if state != "done" and time.monotonic() > due:  # a request is repeated, under the same id, until it is done
+        outlet.send_multipart([b"teach", msgpack.packb({**header, "seq": next(sent), "body": request})])
+        due = time.monotonic() + 0.5
     if not inlet.poll(500):
-        if state != "done":  # a request is repeated, under the same id, until it is done
-            outlet.send_multipart([b"teach", msgpack.packb({**header, "seq": next(sent), "body": request})])
         continue
     topic, payload = inlet.recv_multipart()
-    body = msgpack.unpackb(payload)["body"]
+    message = msgpack.unpackb(payload)
+    body, sender = message["body"], (message["run"], topic)
+    if topic == b"gap" or message["seq"] > expected.get(sender, message["seq"]):
+        print("something may have been missed", flush=True)
+    expected[sender] = message["seq"] + 1
     if topic == b"reply" and body["id"] == request["id"] and body["state"] != state:
         state = body["state"]
         if state == "failed":

@@ -57,18 +57,18 @@ class AsyncClient:
         self._client = Client(brain, bus=bus, keys=keys, name=name, patience=patience)
 
     async def listen(
-        self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0, gaps: bool = True
+        self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = None, gaps: bool = True
     ) -> AsyncSubscription[Any]:
         listen = self._client.listen
         return AsyncSubscription(await asyncio.to_thread(listen, *topics, origins=origins, max_age=max_age, gaps=gaps))
 
     async def words(
-        self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0
+        self, origins: Iterable[Origin] = ("live",), max_age: float | None = None
     ) -> AsyncSubscription[Word | Gap]:
         return await self.listen("word", origins=origins, max_age=max_age)
 
     async def responses(
-        self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0
+        self, origins: Iterable[Origin] = ("live",), max_age: float | None = None
     ) -> AsyncSubscription[Response | Gap]:
         return await self.listen("response", origins=origins, max_age=max_age)
 

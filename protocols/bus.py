@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Self
 
 import zmq
@@ -24,9 +24,10 @@ class Bus:
     only when both directions work, and it tells every other publisher who is there.
     """
 
-    def __init__(self, address: Address, name: str, topics: Iterable[str] = ()) -> None:
+    def __init__(self, address: Address, name: str, topics: Iterable[str] = (), strict: Container[str] = ()) -> None:
         self.address, self.name, self.run = address, name, new_id()
         self.outages = 0  # how often the link has gone down
+        self._strict = strict  # the topics on which an unknown field is refused
         self._marker = f"~{name}/{self.run}".encode()
         self._subscriptions: set[bytes] = set()
         self._sent: Counter[type] = Counter()
@@ -74,13 +75,18 @@ class Bus:
                 return self.connected
             self._out.poll(_milliseconds(min(0.05, deadline - time.monotonic())))
 
+    @property
+    def behind(self) -> bool:
+        """Whether a message is waiting."""
+        return bool(self._in.poll(0))
+
     def wanted(self, topic: str) -> bool:
         """Whether anyone subscribes to a topic that is sent on demand."""
         return topic.encode() in self._subscriptions or b"" in self._subscriptions
 
-    def present(self, name: str) -> bool:
-        """Whether a process of this name is on the bus."""
-        return any(subscription.startswith(f"~{name}/".encode()) for subscription in self._subscriptions)
+    def present(self, name: str, run: str = "") -> bool:
+        """Whether a process of this name is on the bus: any, or this run of it."""
+        return any(subscription.startswith(f"~{name}/{run}".encode()) for subscription in self._subscriptions)
 
     def publish(self, message: object, sample: int = 0) -> None:
         topic, payload = encode(message, Header(self.name, self.run, self._sent[type(message)], sample, time.time()))
@@ -100,7 +106,7 @@ class Bus:
             self._read_subscriptions()
         if self._in not in ready:
             return None
-        envelope = decode(self._in.recv_multipart())
+        envelope = decode(self._in.recv_multipart(), self._strict)
         sender, seq = (envelope.header.run, envelope.topic), envelope.header.seq
         envelope.missed = max(0, seq - self._expected.pop(sender, seq))
         self._expected[sender] = seq + 1

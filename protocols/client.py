@@ -1,5 +1,6 @@
 """The blocking client: follow words, teach, publish a scene, give feedback."""
 
+import logging
 import threading
 import time
 from collections import deque
@@ -8,7 +9,7 @@ from dataclasses import replace
 from typing import Any, Generic, Literal, Self, TypeVar
 
 from acorns.protocols import messages as m
-from acorns.protocols.address import Address, PathLike
+from acorns.protocols.address import QUEUE_MESSAGES, Address, PathLike
 from acorns.protocols.bus import Bus
 from acorns.protocols.codec import Envelope, Malformed
 from acorns.protocols.errors import AcornsError
@@ -38,7 +39,8 @@ def next_message(bus: Bus, deadline: float) -> Envelope | None:
 class Subscription(Generic[T]):
     """The messages of some topics, from the moment it is made. A `Gap` stands where something may be missing.
 
-    Words and responses pass only if their origin is wanted and they are no older than `max_age` seconds.
+    Words and responses pass only if their origin is wanted. They wait, in order, for a reader that is slow, unless
+    `max_age` bounds their age in seconds. What a reader loses by being slow is also logged, in case it skips gaps.
     """
 
     def __init__(self, bus: Bus, origins: Iterable[Origin], max_age: float | None, gaps: bool = True) -> None:
@@ -48,11 +50,15 @@ class Subscription(Generic[T]):
         self._ready: deque[Any] = deque()
         self._open: dict[tuple[int, int], Word] = {}
         self._word_run = ""
+        self._backlog = 0  # the messages read since none was waiting
 
     def get(self, timeout: float) -> T | None:
         """The next message, or None after the time-out."""
         deadline = time.monotonic() + timeout
         while not self._ready:
+            if self._overflowed():
+                self._miss(f"{QUEUE_MESSAGES} or more messages were waiting, so later ones may have been lost")
+                continue
             try:
                 envelope = self.bus.receive(deadline - time.monotonic())
             except Malformed:
@@ -66,16 +72,25 @@ class Subscription(Generic[T]):
                 break
         return self._ready.popleft() if self._ready else None
 
+    def _overflowed(self) -> bool:
+        """A full queue loses the newest messages, and it may be long before another comes to show that."""
+        if self.bus.behind:
+            self._backlog += 1
+            return False
+        backlog, self._backlog = self._backlog, 0
+        return backlog >= QUEUE_MESSAGES
+
     def _admit(self, envelope: Envelope) -> None:
         message = envelope.message
         if envelope.missed:
-            self._lose(f"{envelope.missed} messages on {envelope.topic} were lost")
+            self._miss(f"{envelope.missed} messages on {envelope.topic} were lost")
         if isinstance(message, Word | Response):
             if message.origin not in self._origins:
                 return
             age = time.time() - envelope.header.unix
             if self._max_age is not None and age > self._max_age:
-                return self._lose(f"a {envelope.topic} was dropped, as it was {age:.0f} s old")
+                tags = " ".join(word.tag for word in ([message] if isinstance(message, Word) else message.words))
+                return self._miss(f"a {envelope.topic} was dropped, as it was {age:.0f} s old: {tags or 'no words'}")
         if isinstance(message, Word):
             self._admit_word(message, envelope.header.run)
         elif self._gaps or not isinstance(message, Gap):
@@ -97,6 +112,10 @@ class Subscription(Generic[T]):
     def _revoke(self) -> None:
         self._ready.extend(replace(word, state="revoked") for word in self._open.values())
         self._open.clear()
+
+    def _miss(self, reason: str) -> None:
+        logging.getLogger("acorns").warning("acorns: %s", reason)
+        self._lose(reason)
 
     def _lose(self, reason: str) -> None:
         self._revoke()
@@ -140,17 +159,17 @@ class Client:
         self._fed_samples, self._fed_until = 0, 0.0
 
     def listen(
-        self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0, gaps: bool = True
+        self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = None, gaps: bool = True
     ) -> Subscription[Any]:
         """The messages of these topics, and every `Gap` unless `gaps` is false."""
         return Subscription(Bus(self.address, self.name, {*topics, "gap"}), origins, max_age, gaps)
 
-    def words(self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0) -> Subscription[Word | Gap]:
+    def words(self, origins: Iterable[Origin] = ("live",), max_age: float | None = None) -> Subscription[Word | Gap]:
         """Every word as it is added, and then revoked or committed."""
         return self.listen("word", origins=origins, max_age=max_age)
 
     def responses(
-        self, origins: Iterable[Origin] = ("live",), max_age: float | None = 3.0
+        self, origins: Iterable[Origin] = ("live",), max_age: float | None = None
     ) -> Subscription[Response | Gap]:
         """What the agent made of each utterance."""
         return self.listen("response", origins=origins, max_age=max_age)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import Floats
-from acorns.protocols.topics import PROTOCOL_VERSION, TOPIC_OF, TOPICS
+from acorns.protocols.topics import ORDERS, PROTOCOL_VERSION, TOPIC_OF, TOPICS
 
 T = TypeVar("T")
 Reader: TypeAlias = Callable[[Any], Any]
@@ -57,8 +57,11 @@ def encode(message: object, header: Header) -> list[bytes]:
     return [TOPIC_OF[type(message)].encode(), payload]
 
 
-def decode(frames: Sequence[bytes]) -> Envelope:
-    """The message in these frames. Raises Malformed, and nothing else, whatever they hold."""
+def decode(frames: Sequence[bytes], strict: Container[str] = ORDERS) -> Envelope:
+    """The message in these frames. Raises Malformed, and nothing else, whatever they hold.
+
+    Unknown fields are ignored, so that the protocol can grow, except in the body of a `strict` topic.
+    """
     topic, fields, body = frames[0][:40].decode(errors="replace") if frames else "", None, None
     try:
         if len(frames) != 2:
@@ -71,7 +74,8 @@ def decode(frames: Sequence[bytes]) -> Envelope:
         version, body = fields.pop("v", None), fields.pop("body", None)
         if version != PROTOCOL_VERSION:
             raise Malformed(f"v must be {PROTOCOL_VERSION}, the version of this protocol")
-        return Envelope(topic, from_plain(Header, fields), from_plain(TOPICS[topic].message, body))
+        header = from_plain(Header, fields, strict=False)
+        return Envelope(topic, header, from_plain(TOPICS[topic].message, body, topic in strict))
     except AcornsError as cause:
         error = Malformed(str(cause)[:300])
         error.topic, error.sender, error.id = topic, _text_in(fields, "source"), _text_in(body, "id")
@@ -90,9 +94,9 @@ def unpack(data: bytes) -> Any:
         raise Malformed("it is not msgpack with text keys") from None
 
 
-def from_plain(kind: type[T], value: Any) -> T:
+def from_plain(kind: type[T], value: Any, strict: bool = True) -> T:
     """The dataclass that these maps and lists stand for."""
-    message: T = _reader(typing.cast(Any, kind))(value)
+    message: T = _reader(typing.cast(Any, kind), strict)(value)
     return message
 
 
@@ -190,13 +194,13 @@ def _read_literal(value: Any, allowed: tuple[str, ...]) -> str:
     return str(value)
 
 
-def _read_choice(value: Any, kinds: dict[str, Any]) -> Any:
+def _read_choice(value: Any, kinds: dict[str, Any], strict: bool) -> Any:
     name = _read_literal(_expect(value, dict).pop("type", None), tuple(kinds))
-    return _reader(kinds[name])(value)
+    return _reader(kinds[name], strict)(value)
 
 
-def _dataclass_reader(kind: Any) -> Reader:
-    readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
+def _dataclass_reader(kind: Any, strict: bool) -> Reader:
+    readers = {name: _reader(hint, strict) for name, hint in typing.get_type_hints(kind).items()}
     missing = dataclasses.MISSING
     required = [f.name for f in dataclasses.fields(kind) if f.default is missing and f.default_factory is missing]
 
@@ -204,7 +208,9 @@ def _dataclass_reader(kind: Any) -> Reader:
         fields = {}
         for name, raw in _expect(value, dict).items():
             if name not in readers:
-                raise Malformed(f"there is no field {name!r}")
+                if strict:
+                    raise Malformed(f"there is no field {name!r}")
+                continue
             try:
                 fields[name] = readers[name](raw)
             except AcornsError as error:
@@ -218,25 +224,25 @@ def _dataclass_reader(kind: Any) -> Reader:
 
 
 @cache
-def _reader(hint: Any) -> Reader:
+def _reader(hint: Any, strict: bool) -> Reader:
     origin, arguments, choices = typing.get_origin(hint), typing.get_args(hint), _choices(hint)
     if hint in ARRAYS:
         return lambda value: _read_array(value, ARRAYS[hint])
     if len(choices) > 1:
         kinds = {choice.__name__: choice for choice in choices}
-        return lambda value: _read_choice(value, kinds)
+        return lambda value: _read_choice(value, kinds, strict)
     if choices:
-        present = _reader(choices[0])
+        present = _reader(choices[0], strict)
         return lambda value: None if value is None else present(value)
     if origin is Literal:
         return lambda value: _read_literal(value, arguments)
     if origin is list:
-        item = _reader(arguments[0])
+        item = _reader(arguments[0], strict)
         return lambda value: [item(raw) for raw in _expect(value, list)]
     if origin is dict:
-        entry = _reader(arguments[1])
+        entry = _reader(arguments[1], strict)
         return lambda value: {_read_text(key): entry(raw) for key, raw in _expect(value, dict).items()}
     if dataclasses.is_dataclass(hint):
-        return _dataclass_reader(hint)
+        return _dataclass_reader(hint, strict)
     scalars: dict[Any, Reader] = {float: _read_float, int: _read_int, str: _read_text}
     return scalars.get(hint, lambda value: _expect(value, hint))

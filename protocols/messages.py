@@ -12,6 +12,7 @@ from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin,
 from acorns.protocols.tags import clean_certainties, clean_meaning, clean_tag, clean_tags
 
 EpisodeKind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
+MUTED_BY = "muted by "  # the frontend's problem while its ears are held shut; the holders follow
 LOUDEST_SAMPLE = 8.0  # decoders and resamplers overshoot full scale, but never by this much
 
 

@@ -59,6 +59,8 @@ TOPICS = {
     )
 }
 TOPIC_OF = {topic.message: name for name, topic in TOPICS.items()}
+ORDERS = frozenset(name for name, topic in TOPICS.items() if issubclass(topic.message, m.Request | m.Cancel))
+"""The topics on which the agent refuses a field that it does not know, as it would do something else than was meant."""
 
 
 def check_topic(name: str) -> str:

@@ -29,6 +29,7 @@ from acorns.protocols.tags import split_tags
 
 MAX_TEXT = 2**16
 QUEUE = 100
+MAX_AGE_SECONDS = 3.0  # `tag` has no time on it, so a bridge that was held up must not pass old words on
 LOOPBACK = """<CycloneDDS><Domain>
 <General><Interfaces><NetworkInterface address="127.0.0.1"/></Interfaces>
 <AllowMulticast>false</AllowMulticast></General>
@@ -97,7 +98,7 @@ class Bridge:
         ]
         threads = [threading.Thread(target=self._follow, args=arguments, daemon=True) for arguments in inputs]
         try:
-            with self._client.listen("word", "response", "rejected") as messages:
+            with self._client.listen("word", "response", "rejected", max_age=MAX_AGE_SECONDS) as messages:
                 for thread in threads:
                     thread.start()
                 ready()

@@ -17,7 +17,7 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Gap, Health, Ping, Rejected
 from acorns.protocols.speech import Utterance
 from acorns.protocols.steps import Cue, Event, Input, Item, Step
-from acorns.protocols.topics import TOPIC_OF
+from acorns.protocols.topics import ORDERS, TOPIC_OF
 
 COMPLAINTS_PER_SECOND = 10
 
@@ -41,7 +41,8 @@ class Node:
         self.health = Health(self.name, os.getpid(), ready=True)
         self.running = True
         self._complaints = (0, 0)  # a second, and how many were made in it
-        self.bus = Bus(Address.of(options.brain, options.bus, options.keys), self.name, {"ping", *self.listens_to()})
+        address = Address.of(options.brain, options.bus, options.keys)
+        self.bus = Bus(address, self.name, {"ping", *self.listens_to()}, strict=ORDERS)
 
     def listens_to(self) -> tuple[str, ...]:
         """In a replay, inputs come only as cues."""
@@ -49,6 +50,10 @@ class Node:
 
     def handle(self, envelope: Envelope) -> None:
         """A message of one of `topics`."""
+
+    def handle_input(self, envelope: Envelope) -> None:
+        """A live message of one of `inputs`."""
+        self.accept(envelope.message, envelope.header.source)
 
     def take(self, message: Input, sender: str, unix: float) -> None:
         """A message of one of `inputs`, live or replayed."""
@@ -83,7 +88,7 @@ class Node:
             if message.node == self.name:
                 self.take(message.message, message.sender, message.unix)
         elif envelope.topic in self.inputs:
-            self.accept(message, envelope.header.source)
+            self.handle_input(envelope)
         else:
             self.handle(envelope)
         return True
