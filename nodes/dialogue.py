@@ -14,11 +14,12 @@ from acorns.agent.brain.keeper import Keeper
 from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said
 from acorns.nodes.runtime.node import Node, Upstream
 from acorns.nodes.runtime.options import Options
+from acorns.nodes.runtime.presence import Asker
 from acorns.nodes.sleep.schedule import Sleeper
 from acorns.protocols.codec import Envelope, from_plain, pack, unpack
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
-from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep
+from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep, Teach
 from acorns.protocols.speech import RATE, Word
 from acorns.protocols.steps import DIALOGUE_STATE, FRONTEND_STATE, Alike, Input, Lesson, Part, Step, Synced
 
@@ -38,6 +39,7 @@ class DialogueNode(Node):
         self._held: dict[str, tuple[Reply, int]] = {}  # until its change, and this generation, are in use
         self._final: dict[str, Reply] = {}
         self._announced = self._next_cancel = 0.0
+        self._teacher: Asker | None = None
         self._planned = list(options.sleeps)
         super().__init__(options)
         if path := self.saved_state(DIALOGUE_STATE):
@@ -67,6 +69,14 @@ class DialogueNode(Node):
                 self.publish(self._lesson)  # the player is waiting, so it takes effect here whatever the speed
             self.publish(Synced(step.sync))
 
+    def handle_input(self, envelope: Envelope) -> None:
+        super().handle_input(envelope)
+        message, invitation = envelope.message, self._dialogue.state.invitation
+        if isinstance(message, Teach) and invitation and invitation.teach.id == message.id:
+            if self._teacher is None or self._teacher.request != message.id:
+                self._teacher = Asker(self.bus, message.id)
+            self._teacher.asked(envelope.header)
+
     def take(self, message: Input, sender: str, unix: float) -> None:
         if isinstance(message, Lesson | Mute):
             return
@@ -74,6 +84,8 @@ class DialogueNode(Node):
             self.publish(self._final[message.id])
         elif isinstance(message, Request) and message.id in self._held:
             self.publish(Reply(message.id, "working"))
+        elif isinstance(message, Cancel) and sender == self.name and not message.timed_out:
+            self._dialogue.take(message, sender, unix)  # with no reply: a teacher that was only cut off asks again
         elif isinstance(message, Sleep):
             self._sleeper.request(message.id)
             self.publish(Reply(message.id, "working"))
@@ -89,6 +101,9 @@ class DialogueNode(Node):
         if invitation and overdue and now > self._next_cancel and not self.options.replay:
             self._next_cancel = now + 0.5
             self.accept(Cancel(invitation.teach.id, timed_out=True), self.name)
+        if invitation and self._teacher and self._teacher.gone():
+            self._teacher = None
+            self.accept(Cancel(invitation.teach.id), self.name)
         self.publish(*sleeper.progress())
         if sleeper.waking:
             self._wake()
