@@ -2,19 +2,11 @@
 
 import importlib
 import json
-import os
 import sys
-import threading
 
+from acorns.nodes.runtime.lifeline import end_with_parent
 from acorns.nodes.runtime.options import REFUSED, Options, limit_threads, module_of
 from acorns.protocols.errors import AcornsError
-
-
-def _end_with_parent() -> None:
-    """However the parent ends, the system closes its end of the pipe. All that is stored is safe at any moment."""
-    while os.read(0, 100):
-        pass
-    os._exit(0)
 
 
 def main() -> int:
@@ -25,7 +17,7 @@ def main() -> int:
 
         name, options = fork_on_request()
     if options.supervised:
-        threading.Thread(target=_end_with_parent, daemon=True).start()
+        end_with_parent()
     try:
         importlib.import_module(module_of(name)).main(options)
     except AcornsError as error:

@@ -4,13 +4,13 @@ import asyncio
 import json
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from acorns.nodes.runtime.lifeline import end_with_parent
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import Floats
@@ -63,19 +63,6 @@ class Appraiser:
         if process and process.stdin:
             process.stdin.close()
         return process
-
-
-def _questions() -> Iterator[str]:
-    lines: SimpleQueue[str] = SimpleQueue()
-
-    def read() -> None:
-        for line in sys.stdin:
-            lines.put(line)
-        os._exit(0)
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        yield lines.get()
 
 
 def main() -> None:
@@ -131,8 +118,10 @@ def main() -> None:
                 if brain.change == change:  # else an episode was erased meanwhile
                     raise
 
-    for line in _questions():
-        folder, episode = json.loads(line)
+    questions: SimpleQueue[bytes] = SimpleQueue()
+    end_with_parent(questions.put)
+    while True:
+        folder, episode = json.loads(questions.get())
         try:
             with Brain(Path(folder)) as brain:
                 say(result=examine(brain) if episode is None else locate(brain, episode))
