@@ -1,22 +1,19 @@
 """The capture node. Emits `audio`, from a microphone or from a file that is paced like one."""
 
-import json
 import os
-import shutil
-import subprocess
 import threading
 import time
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from acorns.nodes.runtime.lifeline import hand_on
 from acorns.nodes.runtime.node import Node
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.sound import portaudio
 from acorns.nodes.sound.batching import PERIOD, Batcher
+from acorns.nodes.sound.route import Route
 from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
@@ -26,7 +23,6 @@ from acorns.protocols.speech import RATE, Utterance
 STALL_SECONDS = 3.0
 LOST_SECONDS = 0.25
 DRIFT = 0.001  # a sound card's clock may differ from the computer's by this much
-ROUTE_SECONDS = 10.0
 
 
 class Anchor:
@@ -62,9 +58,9 @@ class MicrophoneNode(Node):
         super().__init__(options)
         self.health.ready, self.health.problem = False, "waiting for audio from the microphone"
         self.health.sample = options.resume_sample or 0
-        self._worked = options.resume_sample is not None
+        self.reached_unix = options.resume_unix  # the time of that sample, once the microphone has worked
         self._batcher = Batcher()
-        self._route = ""  # the sound server's index of the source
+        self._route = Route()
         self._alive = time.monotonic() + STALL_SECONDS  # finding the devices takes a while
         self._failure: Exception | None = None
         self._lock = threading.Lock()  # of the bus
@@ -72,15 +68,13 @@ class MicrophoneNode(Node):
     def run(self) -> None:
         """Returns if PortAudio is stuck."""
         threading.Thread(target=self._record, daemon=True).start()
-        next_look, looks = 0.0, 3 if shutil.which("pactl") else 0
-        while (now := time.monotonic()) - self._alive < STALL_SECONDS:
+        while time.monotonic() - self._alive < STALL_SECONDS:
             if self._failure:
                 raise self._failure
             with self._lock:
                 self._catch_up()
-            if self.health.ready and now > next_look and (self._route or looks):
-                next_look, looks = now + (ROUTE_SECONDS if self._route else 1), max(0, looks - 1)
-                self._check_route()
+            if self.health.ready:
+                self._follow_route()
             time.sleep(1 if self.health.ready else 0.05)
         self._lock.acquire()
         self.report("the microphone has stopped giving audio", ready=False)
@@ -107,42 +101,39 @@ class MicrophoneNode(Node):
             with portaudio.portaudio() as system:
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.device, exact=True)
                 self.health.detail |= {"device": device.name, "rate": str(portaudio.recording_rate(system, device))}
-                anchor = Anchor(self.health.sample + (RATE if self._worked else 0))
+                anchor = None
                 self._batcher = batcher = Batcher()
                 for samples in portaudio.record(system, device, self.options.channel, batcher.wanted):
-                    self._alive, self._worked = time.monotonic(), True
+                    self._alive = time.monotonic()
+                    anchor = anchor or Anchor(self._resumed(len(samples)))
                     sample, age = anchor.place(len(samples), self._alive)
                     with self._lock:
                         self._catch_up()
                         self.health.sample = sample + len(samples)
+                        self.reached_unix = time.time() - age + len(samples) / RATE
                         batcher.watched = self.bus.wanted("level")
                         self.publish(*batcher.push(Audio(sample, time.time() - age, samples)))
                         self.report()
         except AcornsError as error:
-            if not self._worked:
+            if self.reached_unix is None:
                 raise
             with self._lock:
                 self.report(str(error), ready=False)
 
-    def _check_route(self) -> None:
-        """PulseAudio and PipeWire silently move a stream whose source is unplugged."""
-        with suppress(subprocess.SubprocessError, OSError, ValueError, KeyError, StopIteration):
-            streams = _pulse_list("source-outputs")
-            index = next(
-                s["source"] for s in streams if s["properties"].get("application.process.id") == str(os.getpid())
-            )
-            if str(index) != self._route:
-                name = next(source["name"] for source in _pulse_list("sources") if source["index"] == index)
-                with self._lock:
-                    if (before := self.health.detail.get("route", name)) != name:
-                        self.publish(
-                            Gap(self.name, f"the sound server has moved the microphone from {before} to {name}")
-                        )
-                    self._route, self.health.detail["route"] = str(index), name
+    def _resumed(self, count: int) -> int:
+        """The index of the first block after an outage, through which the stream's time has run on."""
+        if self.reached_unix is None:
+            return self.health.sample
+        return self.health.sample + max(PERIOD, round((time.time() - self.reached_unix) * RATE) - count)
 
-
-def _pulse_list(kind: str) -> Any:
-    return json.loads(subprocess.run(["pactl", "-f", "json", "list", kind], capture_output=True, timeout=1).stdout)
+    def _follow_route(self) -> None:
+        before = self._route.name
+        self._route.follow()
+        if (name := self._route.name) != before:
+            with self._lock:
+                self.health.detail["route"] = name
+                if before:
+                    self.publish(Gap(self.name, f"the sound server has moved the microphone from {before} to {name}"))
 
 
 class FileNode(Node):
@@ -194,5 +185,8 @@ def main(options: Options) -> None:
     with portaudio.quiet_libraries():
         node = MicrophoneNode(options)
         node.run()
-    command = replace(options, resume_sample=node.health.sample).command("capture")
+    again = replace(options, resume_sample=node.health.sample, resume_unix=node.reached_unix or time.time())
+    command = again.command("capture")
+    if options.supervised:
+        hand_on()
     os.execv(command[0], command)

@@ -28,8 +28,8 @@ def devices(arguments: Namespace) -> int:
         for device in found:
             say_json(device)
     elif found:
-        rows = [(d.name, d.inputs, d.outputs, d.rate, "default microphone" * d.default_input) for d in found]
-        say_table([("name", "inputs", "outputs", "rate", ""), *rows])
+        rows = [(d.name, d.host, d.inputs, d.outputs, d.rate, "default microphone" * d.default_input) for d in found]
+        say_table([("name", "through", "inputs", "outputs", "rate", ""), *rows])
     else:
         note("There are no sound devices.")
     return 0

@@ -31,6 +31,7 @@ class Options:
     source: str | None = None
     speaker: str | None = None
     resume_sample: int | None = None  # after a restart: about where the stream has got to
+    resume_unix: float | None = None  # and when it was there
 
     # In an exact replay, lessons and sleeps take effect just where they did. In a loose one they are decided anew.
     replay: Literal["exact", "loose"] | None = None

@@ -33,6 +33,7 @@ class Device:
     outputs: int
     default_input: bool
     default_output: bool
+    host: str  # the host API, such as ALSA or WASAPI. A device is listed once for each that reaches it
 
 
 @contextmanager
@@ -75,8 +76,9 @@ def portaudio() -> Iterator[Any]:
 
 
 def list_devices(system: Any) -> list[Device]:
+    """Those of the default host API come first."""
     host = system.get_default_host_api_info()
-    infos = map(system.get_device_info_by_index, range(system.get_device_count()))
+    infos = enumerate(map(system.get_device_info_by_index, range(system.get_device_count())))
     return [
         Device(
             index,
@@ -86,8 +88,9 @@ def list_devices(system: Any) -> list[Device]:
             info["maxOutputChannels"],
             index == host["defaultInputDevice"],
             index == host["defaultOutputDevice"],
+            system.get_host_api_info_by_index(info["hostApi"])["name"],
         )
-        for index, info in enumerate(infos)
+        for index, info in sorted(infos, key=lambda pair: pair[1]["hostApi"] != host["index"])
     ]
 
 
@@ -106,6 +109,7 @@ def find_device(devices: list[Device], name: str | None, output: bool = False, e
         found = [device for device in usable if device.name == name]
         found = found or [device for device in usable if stable_name(device.name) == stable_name(name)]
         found = found or [device for device in usable if not exact and name.casefold() in device.name.casefold()]
+    found = [device for device in found if device.host == found[0].host]  # the others are the same ones again
     if len({device.name for device in found}) > 1:
         raise AcornsError(f"{name!r} fits several devices: {', '.join(repr(device.name) for device in found)}")
     if not found:
@@ -159,15 +163,17 @@ def record(system: Any, device: Device, channel: int | None, wanted: Callable[[]
         raise AcornsError(f"cannot record from {device.name!r}: {error.strerror or error}") from None
 
 
-def play(system: Any, device: Device, samples: Floats) -> None:
-    """Returns once the samples have been played."""
+def play(system: Any, device: Device, samples: Floats, meanwhile: Callable[[], None] = lambda: None) -> None:
+    """Returns once the samples have been played. `meanwhile` is called every second."""
     channels = min(device.outputs, 2)
     data = np.repeat(soxr.resample(samples, RATE, device.rate).clip(-1, 1), channels).astype(np.float32)
     try:
         stream = system.open(
             device.rate, channels, require_pyaudio().paFloat32, output=True, output_device_index=device.index
         )
-        stream.write(data.tobytes())
+        for start in range(0, len(data), second := device.rate * channels):
+            meanwhile()
+            stream.write(data[start : start + second].tobytes())
         stream.stop_stream()
         stream.close()
     except OSError as error:

@@ -41,7 +41,7 @@ class VoiceNode(Node):
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.speaker, output=True)
                 self._client.mute(len(samples) / RATE + SPARE_SECONDS)
                 try:
-                    portaudio.play(system, device, samples)
+                    portaudio.play(system, device, samples, lambda: self.publish(self.health))  # so as not to seem hung
                 finally:
                     self._client.mute(0)
             self.report()
