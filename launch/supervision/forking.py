@@ -7,21 +7,28 @@ import signal
 import socket
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Self, TypeAlias
 
 from acorns.nodes.runtime.options import Options
+from acorns.nodes.runtime.vigil import Vigil
 from acorns.protocols.errors import AcornsError
 
 FORK_SECONDS = 60  # the first start on a slow machine compiles
+REPORT_SECONDS = 1.0  # for the forker to report the end of a node that was killed
 UNKNOWN_END = 1  # the exit code of a node that has outlived its forker
 
 
 class Forked:
     """A forked node, with as much of `subprocess.Popen` as the supervisor uses."""
 
-    def __init__(self, requests: socket.socket, name: str, options: Options) -> None:
+    def __init__(
+        self, requests: socket.socket, forker: int, dismiss: Callable[[], None], name: str, options: Options
+    ) -> None:
+        """`dismiss` ends the forker."""
+        self._dismiss = dismiss
         (stdin, to_stdin), *outputs = (os.pipe() for _ in range(4))
         theirs = [stdin, *(writing for _, writing in outputs)]
         self.stdin, self._status = os.fdopen(to_stdin, "w"), os.fdopen(outputs[2][0], "rb", buffering=0)
@@ -33,7 +40,10 @@ class Forked:
             socket.send_fds(requests, [json.dumps([name, asdict(replace(options, supervised=True))]).encode()], theirs)
         for end in theirs:
             os.close(end)
-        self.pid = int(self._status.readline() or 0) if self._news.poll(1000 * FORK_SECONDS) else 0
+        vigil = Vigil(forker)
+        while not (news := self._news.poll(500)) and not vigil.look() and vigil.waited < FORK_SECONDS:
+            pass
+        self.pid = int(self._status.readline() or 0) if news else 0
         """0 if the forker did not answer."""
 
     def _ended(self, timeout: float) -> int | None:
@@ -52,6 +62,8 @@ class Forked:
         if self.poll() is None:
             with suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGKILL)
+            if self._ended(REPORT_SECONDS) is None:
+                self._dismiss()
 
     def close(self) -> None:
         for file in (self.stdin, self.stdout, self.stderr, self._status):
@@ -82,7 +94,7 @@ class Starter:
                 ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
                 with theirs:
                     self._forker = options.spawn("forker", stdin=theirs.fileno(), stdout=subprocess.DEVNULL), ours
-            if (process := Forked(self._forker[1], name, options)).pid:
+            if (process := Forked(self._forker[1], self._forker[0].pid, self.close, name, options)).pid:
                 return process
             process.close()
             self.close()

@@ -17,6 +17,7 @@ from typing import IO, Self
 from acorns.launch.supervision.forking import Starter
 from acorns.nodes.runtime.forker import WITH_KERNELS
 from acorns.nodes.runtime.options import REFUSED, Options
+from acorns.nodes.runtime.vigil import Vigil, kill_offspring
 from acorns.protocols.address import Address, claim
 from acorns.protocols.bus import Bus
 from acorns.protocols.client import CHAIN
@@ -26,8 +27,9 @@ from acorns.protocols.messages import Gap, Health, Ping
 from acorns.protocols.speech import RATE
 
 MAX_RESTARTS, RESTART_SPAN_SECONDS = 5, 60
-PING_SECONDS = 6.0
-HUNG_PINGS = 5
+PING_SECONDS = 2.0
+BUSY_SECONDS = 30.0  # for which a node that is at work may leave pings unanswered
+START_SECONDS = 60.0  # for which one that is starting may do nothing, as when it waits for a download
 REJOIN_SECONDS = 0.5  # for subscribers to find a new proxy before they are told of the gap
 
 
@@ -38,25 +40,43 @@ class Child:
         self.name, self._starter, self._log = name, starter, log
         self.restarts = 0
         self.deaths: deque[float] = deque(maxlen=MAX_RESTARTS + 1)
-        self._place = (0, time.monotonic())  # the last sample that it reported, and when
+        self._place = (0, time.time())  # the last sample that it reported, and when
         self.start(options)
 
     def start(self, options: Options) -> None:
         self.health: Health | None = None
-        self.unanswered = 0
+        self.hung = False
+        self._vigil: Vigil | None = None  # while an answer is due
         self.process = self._starter.start(self.name, options)
         self._relay = threading.Thread(target=self._relay_log, args=(self.process.stderr,), daemon=True)
         self._relay.start()
 
     def heard(self, health: Health) -> None:
-        self.health, self.unanswered = health, 0
+        self.health, self._vigil = health, None
         if health.sample != self._place[0]:
-            self._place = (health.sample, time.monotonic())
+            self._place = (health.sample, time.time())
 
-    @property
-    def resume_sample(self) -> int:
+    def asked(self) -> None:
+        self._vigil = self._vigil or Vigil(self.process.pid)
+
+    def hangs(self) -> bool:
+        if (vigil := self._vigil) is None:
+            return False
+        idle = vigil.look()
+        if self.health is None:
+            return (idle and vigil.stopped) or vigil.idle > START_SECONDS
+        return idle or vigil.waited > BUSY_SECONDS
+
+    def kill(self) -> None:
+        self.hung = True
+        kill_offspring(self.process.pid)
+        self.process.kill()
+
+    def resuming(self, options: Options) -> Options:
+        """The stream is taken to have run on for as long as that could have gone unreported."""
         sample, then = self._place
-        return sample + int(min(time.monotonic() - then, PING_SECONDS + 1) * RATE)
+        unseen = min(max(0.0, time.time() - then), PING_SECONDS + 1)
+        return replace(options, resume_sample=sample + int(unseen * RATE), resume_unix=then + unseen)
 
     def reap(self) -> str:
         """Waits for the process, and returns its last words."""
@@ -66,7 +86,7 @@ class Child:
             try:
                 process.wait(3)
             except subprocess.TimeoutExpired:
-                process.kill()
+                self.kill()
             self._relay.join(3)
             return process.stdout.read().strip()
 
@@ -139,9 +159,12 @@ class Supervisor:
             next_ping = settled = 0.0
             while not self.finished.is_set():
                 self._listen(bus)
-                if bus.connected and time.monotonic() > next_ping:
-                    next_ping = time.monotonic() + PING_SECONDS
+                if time.monotonic() > next_ping:
+                    next_ping = time.monotonic() + (PING_SECONDS if bus.connected else 0.1)
                     self._ping(bus)
+                # Behind a hung proxy all are silent, and a hung node cannot be told from the rest: all start anew.
+                for child in [child for child in self._children.values() if child.hangs()]:
+                    child.kill()
                 for child in self._children.values():
                     if child.process.poll() is not None:
                         self._restart(child)
@@ -160,30 +183,28 @@ class Supervisor:
                 child = self._children.get(envelope.message.name)
                 if child and (envelope.message.pid == child.process.pid or os.name != "posix"):
                     child.heard(envelope.message)
-            elif envelope and envelope.header.run != bus.run:
+            elif envelope and envelope.header.run == bus.run:  # the proxy's answer is to pass the ping on
+                proxy = self._children["proxy"]
+                proxy.heard(Health("proxy", proxy.process.pid, True))
+            elif envelope:
                 detail = {f"restarts.{name}": str(child.restarts) for name, child in self._children.items()}
                 detail |= {"nodes": " ".join(self._names), "proxy": str(self._children["proxy"].process.pid)}
                 bus.publish(Health("supervisor", os.getpid(), True, detail=detail))
 
     def _ping(self, bus: Bus) -> None:
         bus.publish(Ping())
-        if self.options.replay:  # there the dialogue waits for each sleep
-            return
-        for name in self._names:
-            self._children[name].unanswered += self._children[name].health is not None
-        hung = [self._children[name] for name in self._names if self._children[name].unanswered > HUNG_PINGS]
-        for child in [self._children["proxy"]] if len(hung) > 1 else hung:
-            child.process.kill()
-        for child in hung:
-            child.unanswered = 0
+        if not self.options.replay:  # there the dialogue waits for each sleep
+            for child in self._children.values():
+                child.asked()
 
     def _restart(self, child: Child) -> None:
         last_words, code = child.reap(), child.process.returncode or 0
-        if code == REFUSED and (child.health is None or child.name == "capture"):
+        if code == REFUSED and (child.health is None or child.name in ("capture", "proxy")):
             raise AcornsError(last_words)  # it could not even start, or its input is no good
         if code == 0 and child.name == "capture" and self.options.source:
             return self.finished.set()
         how = f"the {child.name} {f'was killed by signal {-code}' if code < 0 else f'ended with code {code}'}"
+        how = f"the {child.name} stopped answering" if child.hung else how
         how += f" ({last_words[:300]})" if last_words else ""
         child.deaths.append(time.monotonic())
         if self.options.replay:
@@ -192,7 +213,7 @@ class Supervisor:
             raise AcornsError(f"{how}, after {MAX_RESTARTS} restarts within {RESTART_SPAN_SECONDS} s; giving up")
         child.restarts += 1
         self._news.append(Gap(child.name, f"{how}, and was restarted"))
-        child.start(replace(self.options, resume_sample=child.resume_sample))
+        child.start(child.resuming(self.options))
 
     def _stop_children(self) -> None:
         living = [

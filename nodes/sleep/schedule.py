@@ -64,7 +64,7 @@ class Sleeper:
 
     @property
     def waking(self) -> bool:
-        return self._worker is not None and not self._worker.running
+        return self._worker is not None and not self._worker.running()
 
     def finish(self, kill: bool = False) -> Outcome:
         """Waits for the running sleep, or kills it; then another is due."""

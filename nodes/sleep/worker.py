@@ -10,6 +10,7 @@ from pathlib import Path
 
 from acorns.agent.brain import Brain
 from acorns.nodes.runtime.options import Options
+from acorns.nodes.runtime.vigil import Vigil
 from acorns.protocols.messages import Progress
 
 
@@ -19,12 +20,16 @@ class Worker:
     def __init__(self, options: Options) -> None:
         self.error = ""
         self._process = options.spawn("sleep")
+        self._vigil = Vigil(self._process.pid)
         self._progress: queue.SimpleQueue[Progress] = queue.SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
-    @property
     def running(self) -> bool:
+        """Ask often: this is also what ends one that hangs."""
+        if self._reader.is_alive() and self._vigil.look():
+            self.error = "the sleep worker hung"
+            self._process.kill()
         return self._reader.is_alive()
 
     def progress(self) -> list[Progress]:
