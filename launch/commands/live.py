@@ -16,7 +16,7 @@ from acorns.nodes.runtime.options import Options, module_of
 from acorns.protocols.address import default_keys, is_served
 from acorns.protocols.client import CHAIN
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Gap, Level, Question, Response, Slept
+from acorns.protocols.messages import MUTED_BY, Gap, Level, Question, Response, Slept
 
 METER_CELLS, METER_FLOOR_DB = 30, -70
 
@@ -91,9 +91,12 @@ def _watch(supervisor: Supervisor, meter: Callable[[Level | None, str], None] | 
         patience = 0.5 if options.source else 1  # a file's end should show soon
         while (message := messages.get(0.05 if shown is None else patience)) or not supervisor.finished.is_set():
             problem = supervisor.problem
+            if problem == f"{MUTED_BY}voice":  # each answer aloud would add two lines
+                problem = shown or ""
             if problem != shown and (supervisor.ready or shown is not None) and not supervisor.finished.is_set():
                 heard = options.source or options.device or "the bus"
-                note(f"Problem: {problem}" if problem else f"Listening to {heard}. Ctrl-C stops.")
+                label = "Not listening" if problem.startswith(MUTED_BY) else "Problem"
+                note(f"{label}: {problem}" if problem else f"Listening to {heard}. Ctrl-C stops.")
                 shown = problem
             if isinstance(message, Level):
                 level = message

@@ -3,12 +3,11 @@
 import asyncio
 import json
 import tempfile
-import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import WSCloseCode, web
 
@@ -28,8 +27,6 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats
 from acorns.protocols.tags import clean_meaning, split_tags
 
-T = TypeVar("T")
-
 UPDATE_SECONDS = 0.1
 MAX_PAGES = 8
 MAX_BACKLOG = 100  # updates that a browser has not taken, after which it must connect again
@@ -42,12 +39,17 @@ class Rename:
     new: str
 
 
+@dataclass
+class Undoing:
+    id: str | None = None  # of the change that the user was shown
+
+
 class Page:
     def __init__(self, address: Address) -> None:
         self._address = address
         self._client = Client(bus=address.url, keys=address.keys, name=SENDER, patience=10)
         self._teacher = AsyncClient(bus=address.url, keys=address.keys, name=SENDER, patience=10)
-        self._editor, self._editing = page_words.Editor(self._client), threading.Lock()
+        self._editor = page_words.Editor(self._client)
         self._feed: Feed | None = None
         self._following: asyncio.Task[None] | None = None
         self._browsers: dict[web.WebSocketResponse, asyncio.Queue[str]] = {}
@@ -148,7 +150,7 @@ class Page:
 
     async def _words(self, _: web.Request) -> web.Response:
         folder = self._brain()
-        more = {"exam": self._results.get(folder), "examining": bool(self._exam), "undo": self._editor.undoable(folder)}
+        more = {"exam": self._results.get(folder), "examining": bool(self._exam)} | await self._edit(lambda _: None)
         return web.json_response(await asyncio.to_thread(page_words.overview, folder) | more)
 
     async def _examples(self, request: web.Request) -> web.Response:
@@ -177,22 +179,25 @@ class Page:
         match request.match_info["action"]:
             case "teach":
                 reply = await self._teacher.request(from_plain(m.Teach, body))
-                if folder := self._folder:
-                    self._editor.taught(folder, reply, "the lesson")
+                if self._folder:
+                    await self._edit(self._editor.taught, reply, "the lesson")
             case "feedback" if self._folder is None:
                 reply = await self._teacher.request(from_plain(m.Feedback, body))
             case "feedback":
-                reply = await self._edit(self._editor.correct, from_plain(m.Feedback, body))
+                return web.json_response(await self._edit(self._editor.correct, from_plain(m.Feedback, body)))
             case "forget":
-                reply = await self._edit(self._editor.forget, from_plain(m.Forget, body))
+                return web.json_response(await self._edit(self._editor.forget, from_plain(m.Forget, body)))
             case "rename":
                 rename = from_plain(Rename, body)
-                reply = await self._edit(self._editor.rename, rename.old, rename.new)
+                return web.json_response(await self._edit(self._editor.rename, rename.old, rename.new))
             case "undo":
-                reply = await self._edit(self._editor.undo)
+                return web.json_response(await self._edit(self._editor.undo, from_plain(Undoing, body).id))
             case "settings":
                 settings = from_plain(m.Settings, body)
-                reply = await self._teacher.request(m.Configure(list(body), settings))
+                configure = m.Configure(list(body), settings)
+                if self._folder:
+                    return web.json_response(await self._edit(self._editor.configure, configure))
+                reply = await self._teacher.request(configure)
             case "answer":
                 reply = await self._teacher.request(from_plain(m.Answer, body))
             case "mute":
@@ -213,12 +218,15 @@ class Page:
         audio = await asyncio.to_thread(_decode, await request.read())
         m.require(tags == [NOTHING] or await asyncio.to_thread(find_speech, audio), "there is no speech in it")
         example = m.Example(audio, dict.fromkeys(tags, 1.0), "lesson", SENDER)
-        return web.json_response(asdict(await self._edit(self._editor.add, example)))
+        return web.json_response(await self._edit(self._editor.add, example))
 
-    async def _edit(self, edit: Callable[..., T], *arguments: object) -> T:
-        def alone(folder: Path) -> T:
-            with self._editing:
-                return edit(folder, *arguments)
+    async def _edit(self, edit: Callable[..., m.Reply | None], *arguments: object) -> dict[str, Any]:
+        """The reply, if there is one, and the change that Undo would take back right after it."""
+
+        def alone(folder: Path) -> dict[str, Any]:
+            with self._editor.turn(folder):
+                reply = edit(folder, *arguments)
+                return (asdict(reply) if reply else {}) | self._editor.undoable()
 
         return await asyncio.to_thread(alone, self._brain())
 

@@ -1,8 +1,10 @@
 """The page's view of a brain, and its changes to it. It only reads the files; the agent makes every change."""
 
+import threading
 import zlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -13,6 +15,7 @@ from acorns.agent.brain.derived import Generations
 from acorns.agent.brain.keeper import vocabulary
 from acorns.protocols import messages as m
 from acorns.protocols.client import Client
+from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import NOTHING, RATE, slot_of
 from acorns.protocols.tags import clean_tag
@@ -78,11 +81,11 @@ def _filed_under(entry: Entry) -> Iterable[str]:
 class Undo:
     """How to take a change back. Erased audio lives on only here, in memory."""
 
-    folder: Path
     what: str
     erase: list[int] = field(default_factory=list)
     restore: dict[int, m.Example] = field(default_factory=dict)  # by the id that each had
     settings: m.Configure | None = None
+    id: str = field(default_factory=m.new_id)
 
     @property
     def samples(self) -> int:
@@ -95,13 +98,33 @@ class Editor:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._undos: deque[Undo] = deque(maxlen=MOST_UNDOS)
+        self._left: tuple[Path, int] | None = None
+        self._lock = threading.Lock()
 
-    def undoable(self, folder: Path | None) -> str | None:
-        return self._undos[-1].what if self._undos and self._undos[-1].folder == folder else None
+    @contextmanager
+    def turn(self, folder: Path) -> Iterator[None]:
+        """Every use goes inside one. If anyone else has forgotten or retagged since the last, the history ends.
 
-    def taught(self, folder: Path, reply: m.Reply, what: str) -> None:
+        Undoing could otherwise bring back what they erased.
+        """
+        with self._lock:
+            if self._undos and self._left != _revisions(folder):
+                self._undos.clear()
+            try:
+                yield
+            finally:
+                self._left = _revisions(folder) if self._undos else None
+
+    def undoable(self) -> dict[str, str | None]:
+        last = self._undos[-1] if self._undos else None
+        return {"undo": last.what if last else None, "undo_id": last.id if last else None}
+
+    def configure(self, _: Path, configure: m.Configure) -> m.Reply:
+        return self._client.request(configure)
+
+    def taught(self, _: Path, reply: m.Reply, what: str) -> None:
         if reply.added:
-            self._remember(Undo(folder, what, erase=reply.episodes))
+            self._remember(Undo(what, erase=reply.episodes))
 
     def add(self, folder: Path, example: m.Example) -> m.Reply:
         with Brain(folder) as brain:
@@ -112,9 +135,9 @@ class Editor:
 
     def correct(self, folder: Path, feedback: m.Feedback) -> m.Reply:
         before = _stored(folder, lambda entry: entry.id == feedback.episode)
-        reply = self._client.request(feedback)
+        settings, reply = _settings(folder), self._client.request(feedback)
         if before:  # a lesson never replaces a correction, so the corrected episode has to go first
-            self._remember(Undo(folder, "the correction", reply.episodes, before))
+            self._remember(Undo("the correction", reply.episodes, before, _restoring(settings, _settings(folder))))
         else:
             self.taught(folder, reply, "the correction")
         return reply
@@ -123,8 +146,9 @@ class Editor:
         m.require(not forget.last, "name a tag or an episode")
         tag = forget.tag
         before = _stored(folder, lambda entry: entry.id == forget.episode or tag in entry.tags or tag in entry.wrong)
-        reply = self._client.request(forget)
-        self._remember(Undo(folder, "deleting the word" if tag else "deleting the example", restore=before))
+        settings, reply = _settings(folder), self._client.request(forget)
+        what = "deleting the word" if tag else "deleting the example"
+        self._remember(Undo(what, restore=before, settings=_restoring(settings, _settings(folder))))
         self._sleep()  # the generation in use still holds features of what was erased
         return reply
 
@@ -144,15 +168,17 @@ class Editor:
             active=settings.active and [new if tag == old else tag for tag in settings.active],
             min_confidence=_renamed_key(settings.min_confidence, old, new),
         )
-        names = [name for name, value in asdict(moved).items() if value != getattr(settings, name)]
-        self._remember(Undo(folder, "the renaming", restore=before, settings=m.Configure(names, settings)))
-        self._client.request(m.Configure(names, moved))
+        self._remember(Undo("the renaming", restore=before, settings=_restoring(settings, moved)))
+        self._client.request(_restoring(moved, _settings(folder)))
         self._sleep()
         return replace(reply, tags=[new])
 
-    def undo(self, folder: Path) -> m.Reply:
-        m.require(self.undoable(folder), "there is nothing to undo")
+    def undo(self, folder: Path, which: str | None) -> m.Reply:
+        m.require(self._undos, "there is nothing to undo")
         undo = self._undos[-1]
+        if which not in (None, undo.id):
+            m.require(any(which == other.id for other in self._undos), "that can no longer be undone")
+            raise AcornsError(f"a later change comes first: under Words, undo {undo.what}")
         with Brain(folder) as brain:
             stored = {entry.id for entry in brain.entries()}
         for episode in stored.intersection(undo.erase):
@@ -180,6 +206,21 @@ class Editor:
 
     def _sleep(self) -> None:
         self._client.publish(m.Sleep())  # should it be lost, the agent sleeps by itself a little later
+
+
+def _revisions(folder: Path) -> tuple[Path, int]:
+    """How many of a brain's changes did something other than add an episode that is still there."""
+    with Brain(folder) as brain, brain.reading():
+        return folder, brain.change - len(brain.entries())
+
+
+def _settings(folder: Path) -> m.Settings:
+    with Brain(folder) as brain:
+        return brain.settings
+
+
+def _restoring(wanted: m.Settings, current: m.Settings) -> m.Configure:
+    return m.Configure([name for name, value in asdict(wanted).items() if value != getattr(current, name)], wanted)
 
 
 def _stored(folder: Path, wanted: Callable[[Entry], bool]) -> dict[int, m.Example]:

@@ -7,11 +7,19 @@ import { canChange, on } from "./state.js";
 const MARGIN_SECONDS = 0.04;
 let audio, playing;
 let turn = Promise.resolve();
+let muting = Promise.resolve();
+
+/** Holds the agent's ears shut, or lets go with 0. Each waits for the last, which it replaces. */
+function mute(seconds) {
+  if (canChange()) muting = muting.then(() => ask("mute", { seconds }, AbortSignal.timeout(1000))).catch(() => {});
+  return muting;
+}
 
 /** Plays part of a sound, or stops it if this button is playing already. */
 async function play(control, path, start = 0, seconds) {
   const again = playing?.control === control;
   playing?.source.stop();
+  if (playing) mute(0);
   playing = null;
   if (again) return;
   audio ??= new AudioContext();
@@ -19,8 +27,7 @@ async function play(control, path, start = 0, seconds) {
     const buffer = await audio.decodeAudioData(await (await fetch(path)).arrayBuffer());
     const source = new AudioBufferSourceNode(audio, { buffer });
     // Else the agent would hear its own examples from the speakers, and a robot might act on them.
-    const shut = { seconds: Math.min(60, (seconds ?? buffer.duration) + 0.2) };
-    if (canChange()) await ask("mute", shut, AbortSignal.timeout(1000)).catch(() => {});
+    await mute(Math.min(60, (seconds ?? buffer.duration) + 0.2));
     playing?.source.stop();
     playing = { control, source };
     source.onended = () => {
@@ -31,6 +38,7 @@ async function play(control, path, start = 0, seconds) {
     source.start(0, Math.max(0, start), seconds);
     control.classList.add("playing");
   } catch {
+    if (!playing) mute(0);
     toast("That example cannot be played.");
   }
 }
@@ -68,4 +76,5 @@ async function load(episode, tags, strip, canvas) {
   }
 }
 
+addEventListener("pagehide", () => playing && navigator.sendBeacon("mute", JSON.stringify({ seconds: 0 })));
 on("theme", () => document.querySelectorAll(".strip canvas").forEach((canvas) => canvas.repaint?.()));

@@ -48,6 +48,14 @@ export function toast(message, action) {
   fading = setTimeout(fade, 8000);
 }
 
+// By the second click of a double click, another button may have moved under the pointer.
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("button.changes, button.danger, #undo, #toast button")) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, { capture: true });
+
 /** A handler that shows its failure, and that a second click cannot start again meanwhile. */
 export function attempt(work) {
   let busy = false;

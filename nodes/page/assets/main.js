@@ -28,6 +28,7 @@ function condition() {
   if (!nodes.length) return ["No agent", "warn", "No agent is running on this brain. This page will join it as soon as one starts."];
   const ill = nodes.find((node) => node.problem && node.problem !== "starting");
   if (replay) return ["Replay", "good", ""];
+  if (ill?.problem.startsWith("muted by ")) return ["Muted", "warn", ""];
   if (ill) return ["Not hearing", "warn", sentence(ill.ready ? ill.problem : `${ill.name}: ${ill.problem}`)];
   if (nodes.some((node) => !node.ready)) return ["Starting", "warn", ""];
   return [state.status.state === "asleep" ? "Listening · asleep" : "Listening", "good", ""];

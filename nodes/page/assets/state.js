@@ -1,6 +1,6 @@
 // What the views share: the news from the bus, the agent's status, and the brain's words.
 
-import { $, ask, attempt, button, el, fill, toast } from "./dom.js";
+import { $, ask, attempt, button, el, fill, sentence, toast } from "./dom.js";
 
 export const state = { online: false, status: { nodes: [] }, brain: null, brainProblem: "" };
 const listeners = new Map();
@@ -40,9 +40,9 @@ async function load() {
   guardChanges();
 }
 
-export const undo = attempt(async () => {
-  await ask("undo", {});
-  await refresh();
+/** A handler that takes back this one change, or says why it cannot. */
+export const undoing = (id) => attempt(async () => {
+  await ask("undo", { id }).finally(refresh);
   toast("Undone.");
   emit("undone");
 });
@@ -51,8 +51,8 @@ export const undo = attempt(async () => {
 export async function change(action, body, message) {
   const reply = await ask(action, body);
   await refresh();
-  const undoable = state.brain?.undo && (action !== "feedback" || body.episode || reply.added);
-  toast(message, undoable && button("", "Undo", undo));
+  const undoable = reply.undo && (action !== "feedback" || body.episode || reply.added);
+  toast([message, reply.warnings.map((warning) => ` ${sentence(warning)}`)], undoable && button("", "Undo", undoing(reply.undo_id)));
   return reply;
 }
 

@@ -2,7 +2,7 @@
 
 import { clip } from "./clip.js";
 import { $, ask, attempt, button, counted, el, facts, fill, inlineForm, listed, nameOf, splitTags, tagged, toast } from "./dom.js";
-import { change, guardChanges, on, refresh, state, undo } from "./state.js";
+import { change, guardChanges, on, refresh, state, undoing } from "./state.js";
 import { teach } from "./teach.js";
 
 const MOST_LISTED = 200;
@@ -43,7 +43,7 @@ function showList() {
   let note = found.length > MOST_LISTED ? `And ${found.length - MOST_LISTED} more: search to find them.` : "";
   if (!found.length) note = !brain ? state.brainProblem || "Waiting for the agent." : wanted ? "No word matches." : "No words yet. Teach one under Live.";
   $("words-note").textContent = note;
-  Object.assign($("undo"), { hidden: !brain?.undo, textContent: `Undo ${brain?.undo}` });
+  Object.assign($("undo"), { hidden: !brain?.undo, textContent: `Undo ${brain?.undo}`, onclick: undoing(brain?.undo_id) });
 }
 
 function showExam() {
@@ -155,4 +155,3 @@ on("brain", show);
 on("view", show);
 $("search").oninput = showList;
 $("examine").onclick = examine;
-$("undo").onclick = undo;
