@@ -1,11 +1,13 @@
 """The rules by which episodes are stored, changed and erased. Each request is carried out once, and whole."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 
 from acorns.agent.brain import Brain, Entry
 from acorns.agent.brain.derived import sweep
+from acorns.agent.dialogue import attention
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
 from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply
@@ -21,6 +23,9 @@ class Keeper:
     def __init__(self, brain: Brain) -> None:
         self.brain, self.ears = brain, brain.preset.ears_key
         self.settings = brain.settings
+        if attention.names_words(self.settings):  # an older version may have left it waiting for a forgotten word
+            with suppress(AcornsError), self.changing():
+                pass
 
     def take(self, request: Examples | Forget | Configure | Attention) -> Reply:
         match request:
@@ -35,7 +40,6 @@ class Keeper:
             case Configure():
                 changes = {name: getattr(request.settings, name) for name in request.names}
         reply = self.once(request.id, lambda: self._configure(request.id, changes)) if changes else Reply(request.id)
-        self.settings = self.brain.settings
         return replace(reply, settings=self.settings)
 
     def answered(self, request: str) -> Reply | None:
@@ -47,12 +51,26 @@ class Keeper:
         try:
             if reply := self.answered(request):
                 return reply
-            with self.brain.writing():
+            with self.changing() as warnings:
                 reply = work()
                 self.brain.keep_answer(request, json.dumps(asdict(reply)))
+            reply.warnings += warnings
         except AcornsError as error:
             return Reply(request, "failed", str(error))
         return reply
+
+    @contextmanager
+    def changing(self) -> Iterator[list[str]]:
+        """One transaction, in which the settings let go of any word that has gone. Gives the warnings about that."""
+        warnings: list[str] = []
+        with self.brain.writing():
+            before = vocabulary(self.brain.entries()) if attention.names_words(self.settings) else set()
+            yield warnings
+            if attention.names_words(settings := self.brain.settings):
+                followed, warnings[:] = attention.following(settings, before, vocabulary(self.brain.entries()))
+                if followed != settings:
+                    self.brain.configure(followed)
+        self.settings = self.brain.settings
 
     def store(self, example: Example, features: Floats, episode: int = 0) -> int:
         """Stores what was heard, in place of an episode of the same utterance if there is one. 0: there is no room."""
@@ -100,13 +118,17 @@ class Keeper:
 
     def _configure(self, request: str, changes: dict[str, list[str] | None]) -> Reply:
         settings = replace(self.settings, **changes)  # type: ignore[arg-type]
-        if settings.wake != self.settings.wake and settings.wake not in {None, *vocabulary(self.brain.entries())}:
-            raise AcornsError(f"teach the word {settings.wake} before making it the wake word")
+        attention.check_known(self.settings, settings, vocabulary(self.brain.entries()))
         self.brain.configure(settings)
         self._shrink(self.brain.entries(), INCIDENTAL, settings.cap_minutes * 60 * RATE)
         return Reply(request)
 
     def _forget(self, request: Forget) -> Reply:
+        before, reply = vocabulary(self.brain.entries()), self._erase(request)
+        attention.check_dispensable(self.settings, before, vocabulary(self.brain.entries()))
+        return reply
+
+    def _erase(self, request: Forget) -> Reply:
         if request.tag is not None:
             erased = self._forget_tag(request.tag)
             return Reply(request.id, episodes=erased, tags=[request.tag], change=self.brain.change)
@@ -123,8 +145,6 @@ class Keeper:
         entries = [entry for entry in self.brain.entries() if tag in entry.tags or tag in entry.wrong]
         if not entries:
             raise AcornsError(f"the tag {tag} is not known")
-        if tag == self.settings.wake:
-            raise AcornsError(f"{tag} is the wake word: choose another, or none, before forgetting it")
         erased = []
         for entry in entries:
             meant = entry.tags.pop(tag, None) is not None

@@ -242,7 +242,7 @@ class Dialogue:
                 recent.settled = True
                 if example := self._situated(recent):
                     try:
-                        with self.keeper.brain.writing():
+                        with self.keeper.changing():
                             recent.episode = self.keeper.store(example, recent.sound.features)
                     except AcornsError as error:
                         said.append(Rejected("scene", example.source, str(error)))

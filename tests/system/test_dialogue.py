@@ -227,6 +227,7 @@ def committed(said):
 
 
 def test_only_active_words_are_reported(room):
+    room.teach("stop", "size=small")
     room.tell(m.Attention(["stop", "size="]))
     assert committed(room.say("go", "stop", "size=large")) == ["stop", "size=large"]
     assert room.say("go", near=["up"])[-1].decision == "unknown"
@@ -246,7 +247,44 @@ def test_a_wake_word_comes_first_and_wears_off(room):
     assert committed(room.say("stop")) == []
 
 
+def test_settings_refuse_words_that_were_never_taught(room):
+    room.teach("stop", "size=large")
+    for changes in ({"active": ["stop", "stpo"]}, {"active": ["colour="]}, {"min_confidence": {"stpo": 0.9}}):
+        assert "is not known" in room.tell(m.Configure(list(changes), m.Settings(**changes)))[0].error
+    assert "is not known" in room.tell(m.Attention(["size=small"]))[0].error
+    assert room.brain.settings == m.Settings()
+
+
+@pytest.mark.parametrize("forget", [{"tag": "size=large"}, {"episode": 2}, {"last": True}])
+@pytest.mark.parametrize("setting", [{"wake": "size=large"}, {"active": ["size=large"]}, {"active": ["size="]}])
+def test_the_word_that_hearing_depends_on_cannot_be_forgotten(room, setting, forget):
+    room.teach("go")
+    room.teach("size=large")
+    room.configure(**setting)
+    assert "before forgetting it" in room.tell(m.Forget(**forget))[0].error
+    assert len(room.stored) == 2
+    (reply,) = room.tell(m.Feedback(tags=["go"], episode=2))
+    assert len(reply.warnings) == 1
+    assert committed(room.say("go")) == ["go"]
+
+
+def test_a_forgotten_word_leaves_the_settings(room):
+    room.teach("go")
+    room.teach("stop")
+    room.configure(active=["go", "stop"], min_confidence={"go": 0.5, "stop": 0.1})
+    room.tell(m.Forget("go"))
+    assert room.brain.settings == m.Settings(active=["stop"], min_confidence={"stop": 0.1})
+
+
+def test_a_brain_that_was_left_deaf_hears_again(room):
+    room.teach("go")
+    with room.brain.writing():
+        room.brain.configure(m.Settings(wake="gone", active=["stpo"]))
+    assert committed(Room(room.brain).say("go")) == ["go"]
+
+
 def test_a_risky_word_needs_more_confidence(room):
+    room.teach("fire")
     room.configure(min_confidence={"fire": 0.95})
     (response,) = room.say("fire", confidence=0.9)
     assert (response.decision, response.words, response.candidates[0].tag) == ("unsure", [], "fire")
