@@ -16,8 +16,9 @@ from acorns.agent.hearing.timeline import Timeline
 from acorns.agent.presets import PRESETS
 from acorns.nodes.runtime.node import Node
 from acorns.nodes.runtime.options import Options
+from acorns.nodes.sound.holds import Holds
 from acorns.protocols.codec import Envelope, pack
-from acorns.protocols.messages import Audio, Gap, Level, Mute, Rejected, Reply
+from acorns.protocols.messages import MUTED_BY, Audio, Gap, Level, Mute, Rejected, Reply
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Floats, Utterance
 from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Input, Item, Part, Snapshot, Sound
 
@@ -52,7 +53,9 @@ class FrontendNode(Node):
         self._last_step = self._last_sound = self._last_level = 0
         self._last_arrival = time.monotonic()
         super().__init__(options)
-        self.health.problem = "no audio is arriving"
+        self._problem = self.health.problem = "no audio is arriving"
+        self._holds = None if options.replay else Holds(self.bus.address)
+        self._timeline.shut = self._holds.load() if self._holds else {}
         if path := self.saved_state(FRONTEND_STATE):
             state = load_arrays(path)
             self._timeline = Timeline(**json.loads(str(state.pop("timeline"))) | {"source": "", "offset": 0})
@@ -65,14 +68,17 @@ class FrontendNode(Node):
         message, header = envelope.message, envelope.header
         if isinstance(message, Snapshot):
             return self._snapshot(message)
+        reached_unix = self._timeline.unix
         start = self._timeline.place(f"{header.source}/{header.run}", message)
         if start is None:
             return self.reject(Rejected("audio", header.source, "another source is feeding audio"))
-        self._hear(message, start)
+        self._hear(message, start, message.unix - reached_unix)
 
     def take(self, message: Input, sender: str, unix: float) -> None:
         if isinstance(message, Mute):
             self._timeline.mute(sender, message, unix)
+            if self._holds:
+                self._holds.save(self._timeline.shut)
             self.publish(Reply(message.id))
 
     def tick(self, idle: bool) -> None:
@@ -85,23 +91,27 @@ class FrontendNode(Node):
             ):
                 self.publish(Gap(self.name, "the audio stopped in the middle of an utterance"))
                 self._pass_on(self._frontend.skip_to(self._frontend.sample), self._recent[-1])
-            self.report("no audio is arriving")
+            self._problem = "no audio is arriving"
+        holders = self._timeline.holders(time.time()) if self._holds else []
+        self.report(MUTED_BY + ", ".join(holders) if holders else self._problem)
 
-    def _hear(self, audio: Audio, start: int) -> None:
+    def _hear(self, audio: Audio, start: int, absent_seconds: float) -> None:
+        """Sources count their own samples, so only the clock can say how long there was no audio before this."""
         frontend, end = self._frontend, start + len(audio.samples)
         self._last_arrival, self.health.sample = time.monotonic(), end
         age = time.time() - audio.unix if audio.origin == "live" else 0.0
         heard: list[Utterance | Features] = []
         if start != frontend.sample:
             if self._flowing:
-                self.publish(Gap(self.name, f"{abs(start - frontend.sample) / RATE:.1f} s of audio were lost"))
+                lost = absent_seconds if absent_seconds > 0.05 else abs(start - frontend.sample) / RATE
+                self.publish(Gap(self.name, f"{lost:.1f} s of audio were lost"))
             heard += frontend.skip_to(start)
         if not self._flowing or audio.samples.any():
             self._last_sound = end
         self._flowing = not audio.end
         if age > HOPELESS_SECONDS:
             problem = "the audio arrives too late to use: the processor is overloaded, or the machines' clocks differ"
-            if self.health.problem != problem:
+            if self._problem != problem:
                 self.publish(Gap(self.name, problem))
             heard += frontend.skip_to(end)
         elif len(audio.samples) and self._timeline.is_shut(audio):
@@ -112,7 +122,7 @@ class FrontendNode(Node):
             problem = "the input is all zeros: is the microphone muted?" if silent else ""
             self._remember(audio, start)
             heard += frontend.push(audio.samples)
-        self.report(problem)
+        self._problem = problem
         self._pass_on(heard + frontend.finish() if audio.end else heard, audio)
         if self.bus.wanted("level") and len(audio.samples) and abs(end - self._last_level) > RATE // 12:
             self._last_level = end

@@ -39,6 +39,9 @@ class Timeline:
         if len(self.shut) > MAX_HOLDERS:
             del self.shut[min(self.shut, key=lambda name: self.shut[name][1])]
 
+    def holders(self, unix: float) -> list[str]:
+        return sorted(name for name, (_, until) in self.shut.items() if unix < until - ECHO_SECONDS)
+
     def is_shut(self, audio: Audio) -> bool:
         end = audio.unix + len(audio.samples) / RATE
         return any(since < end and audio.unix < until for since, until in self.shut.values())
