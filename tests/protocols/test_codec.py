@@ -136,3 +136,14 @@ def test_too_large_a_message_is_not_sent():
 
 def test_no_topic_begins_another():
     assert [(a, b) for a in TOPICS for b in TOPICS if a != b and b.startswith(a)] == []
+
+
+@pytest.mark.parametrize("message", SAMPLES, ids=lambda message: type(message).__name__)
+def test_a_client_ignores_fields_that_it_does_not_know(message):
+    topic, payload = encode(message, HEADER)
+    plain = msgpack.unpackb(payload)
+    for container, key in list(places(plain)):
+        if key in ("v", "id", "sample", "utterance", "generation", "theta", "start_unix", "kind"):
+            container["from_a_later_version"] = [1, {"a": None}]
+    envelope = decode([topic, msgpack.packb(plain)], strict=())
+    assert (envelope.header, repr(envelope.message)) == (HEADER, repr(message))

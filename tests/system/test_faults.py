@@ -15,7 +15,7 @@ import zmq
 from acorns.protocols.bus import Bus
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
-from acorns.protocols.messages import Audio, Gap, Level, Rejected
+from acorns.protocols.messages import Audio, Gap, Level, Rejected, Sleep
 from acorns.protocols.speech import RATE, Codebook, Features, Labels, Utterance
 from acorns.protocols.steps import FeatureStep, LabelStep
 from acorns.protocols.topics import TOPICS
@@ -58,6 +58,54 @@ def test_the_nodes_outlive_their_forker_and_a_new_one_restarts_them(agent):
     family = before + agent.family()
     agent.stop(signal.SIGKILL)
     until(lambda: all(map(is_gone, family)), "the orphans to end")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a forker")
+@pytest.mark.parametrize("names", [("quantizer", "recognizer"), ("forker", "proxy", "frontend", "dialogue", "sleep")])
+def test_any_set_of_hung_processes_comes_back(agent, names):
+    hung = [psutil.Process(agent.pid(name)) for name in names if name not in ("forker", "sleep")]
+    hung += psutil.Process(agent.process.pid).children() * ("forker" in names)
+    hung += [stopped_sleep(agent)] if "sleep" in names else []
+    for process in hung:
+        process.suspend()
+    until(lambda: all(map(is_gone, hung)), "the hung processes to be ended")
+    agent.wait_ready()
+    assert agent.say("banana-3") == ["banana"]
+    if "proxy" not in names:
+        assert [node["restarts"] for node in json_lines("status")[0]["nodes"]] == [0, 1, 1, 0]
+
+
+def stopped_sleep(agent):
+    agent.client.publish(Sleep())
+    (worker,) = until(lambda: [child for child in agent.family() if is_node(child, "sleep")], "a sleep")
+    worker.suspend()
+    return worker
+
+
+def test_a_hung_sleep_is_replaced(agent):
+    worker = stopped_sleep(agent)
+    assert agent.client.sleep().slept
+    assert is_gone(worker)
+
+
+def test_a_mute_is_shown_and_outlasts_restarts(agent):
+    assert agent.say("banana-3") == ["banana"]
+    agent.client.mute(60)
+    for name in ("dialogue", "frontend"):
+        kill(agent, name)
+        agent.wait_ready()
+        assert agent.play(talk("banana-3")) == []
+    assert acorns("status").stdout.startswith("Not listening: muted by client")
+    agent.client.mute(0)
+    assert "muted" not in agent.status()["frontend"].problem
+    assert agent.say("banana-3") == ["banana"]
+
+
+def test_an_outage_is_as_long_as_the_clock_says(agent):
+    with agent.client.listen() as gaps:
+        for sample, unix in ((5 * RATE, now := time.time()), (0, now + 9)):  # a source that has started anew
+            agent.player.send(Audio(sample, unix, pause(1)))
+        assert first(gaps).reason == "8.0 s of audio were lost"
 
 
 def test_a_killed_capture_goes_on_in_its_file(brain, tmp_path):

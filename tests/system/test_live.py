@@ -16,7 +16,7 @@ from acorns.agent.presets import PRESETS
 from acorns.protocols.aio import AsyncClient
 from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Response, Slept
+from acorns.protocols.messages import Cancel, Response, Slept
 from acorns.protocols.speech import Word
 
 from harness import (
@@ -234,12 +234,26 @@ def test_each_node_starts_alone_and_a_client_outlasts_them(brain):
     assert (codes, asked[0].wake_seconds) == ([0] * 5, 3)
 
 
-def test_a_slow_consumer_gets_a_gap_and_no_stale_command(agent):
+def test_a_consumer_that_bounds_the_age_gets_a_gap_and_no_stale_command(agent):
     with agent.client.words(max_age=0.05) as words:
         assert agent.say("banana-3") == ["banana"]
         time.sleep(0.1)
         news = list(iter(lambda: words.get(0.2), None))
     assert news and all("was dropped" in gap.reason for gap in news)
+
+
+@pytest.mark.parametrize("kind", ["command", "raw"])
+def test_a_teach_that_was_killed_stores_nothing(agent, kind):
+    raw = [sys.executable, "-P", ROOT / "examples" / "raw_zeromq.py", agent.client.address.url, "never"]
+    command = raw if kind == "raw" else [*ACORNS, "teach", "never", "--timeout", 600]
+    with agent.client.listen("reply", "event", gaps=False) as news, Background(command) as teach:
+        for _ in range(2):
+            first(news, lambda message: getattr(message, "state", "") == "listening")
+        teach.stop(signal.SIGKILL)
+        withdrawal = first(news, lambda message: isinstance(getattr(message, "message", None), Cancel))
+    assert not withdrawal.message.timed_out
+    assert [response.origin for response in agent.play(talk("banana-3"))] == ["live"]
+    assert [row["tag"] for row in json_lines("words")] == KNOWN
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs file modes")

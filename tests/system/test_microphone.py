@@ -10,25 +10,43 @@ from pathlib import Path
 
 import numpy as np
 
-from acorns.protocols.messages import Gap, Response
+from acorns.protocols.lessons import read_lesson
+from acorns.protocols.messages import Gap, Response, Teach
 
 import sound_server
-from harness import ACORNS, PATIENCE, Agent, Background, acorns, clip, first, json_lines, need, pause, refusal, until
+from harness import (
+    ACORNS,
+    PATIENCE,
+    ROOT,
+    Agent,
+    Background,
+    acorns,
+    clip,
+    first,
+    json_lines,
+    need,
+    pause,
+    refusal,
+    until,
+)
+
+REAL_SPEECH = ROOT.parent / "shared" / "speech"
 
 
 def is_response(message):
     return isinstance(message, Response)
 
 
-def utter(pulse, name):
-    pulse.play(np.concatenate([pause(1.2), clip(name), pause(1)]))
+def utter(pulse, word):
+    """A synthetic word by its name, or samples."""
+    pulse.play(np.concatenate([pause(1.2), clip(word) if isinstance(word, str) else word, pause(1)]))
 
 
-def hear(agent, pulse, name):
+def hear(agent, pulse, word):
     """The tags heard when the word is said. A loaded sound server may lose audio; then it is said again."""
     with agent.client.responses(max_age=None) as responses:
         for _ in range(5):
-            utter(pulse, name)
+            utter(pulse, word)
             if is_response(message := responses.get(10)) and message.words:
                 return [word.tag for word in message.words]
     return []
@@ -70,7 +88,7 @@ def test_a_sound_server_is_asked_to_resample_but_alsa_is_not(pulse):
     with Path(pulse.env["HOME"], ".asoundrc").open("a") as settings:
         settings.write("pcm.plugged { type plug; slave { pcm vmic; channels 1; rate 48000 } }\n")
     code = """
-from acorns.nodes import portaudio as p
+from acorns.nodes.sound import portaudio as p
 with p.portaudio() as system:
     print(*(p.recording_rate(system, p.find_device(p.list_devices(system), name)) for name in ("vmic", "plugged")))
 """
@@ -102,6 +120,30 @@ def test_a_microphone_that_is_silent_stalls_vanishes_or_is_swapped(pulse, brain)
             )
             pulse.control("unload-module", module.split()[0])
             assert "to spk.monitor" in first(gaps, lambda gap: isinstance(gap, Gap) and "moved" in gap.reason).reason
+            pulse.control("load-module", *module.split()[1:])
+            assert "to mic.monitor" in first(gaps, lambda gap: "moved" in gap.reason).reason
+        assert hear(agent, pulse, "window-3") == ["window"]
+
+
+def test_it_learns_and_hears_real_speech(pulse, tmp_path):
+    """Three Arabic words, each taught by two takes and heard in a third, with the default preset."""
+    need(REAL_SPEECH.is_dir(), "the recordings in ../shared/speech")
+    task, tags = REAL_SPEECH / "tasks" / "own-voice-3", ["no", "receive", "one"]
+    lesson, test = (read_lesson(task / f"s1.{part}.csv") for part in ("teach", "test"))
+
+    def takes(rows, tag):
+        return [row.example().samples for row in rows if row.cells["tags"] == tag]
+
+    def teach(tag, samples):
+        speaker = threading.Thread(target=pulse.play, args=(np.concatenate([pause(0.6), samples, pause(0.8)]),))
+        agent.client.request(Teach([tag], PATIENCE), lambda _: speaker.ident or speaker.start())
+        speaker.join()
+
+    with Agent(tmp_path / "brain", "--device", "vmic", env=pulse.env) as agent:
+        for tag in tags:
+            for samples in takes(lesson, tag)[:2]:
+                teach(tag, samples)
+        assert [hear(agent, pulse, takes(test, tag)[0]) for tag in tags] == [[tag] for tag in tags]
 
 
 def test_it_answers_aloud_and_does_not_hear_itself(pulse, brain):
@@ -159,7 +201,7 @@ def test_a_device_that_takes_only_48_khz(brain):
 class JackSpeaker:
     CODE = """
 import sys, numpy
-from acorns.nodes import portaudio as p
+from acorns.nodes.sound import portaudio as p
 with p.portaudio() as system:
     device = p.find_device(p.list_devices(system), "only48", output=True)
     p.play(system, device, numpy.frombuffer(sys.stdin.buffer.read(), "f4"))

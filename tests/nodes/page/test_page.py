@@ -24,10 +24,14 @@ from acorns.protocols.address import Address
 from acorns.protocols.messages import Question
 from acorns.protocols.speech import RATE
 
-from harness import ACORNS, KNOWN, PATIENCE, SPEECH, Agent, Background, clip, refusal, talk, until, wav
+from harness import ACORNS, KNOWN, PATIENCE, SPEECH, Agent, Background, clip, first, refusal, talk, until, wav
 
 HOSTILE = "<img/src/onerror>مطبخ"
 INKED = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some((v, n) => n % 4 == 3 && v > 128)"
+PLAY_AND_STOP = """control => {
+    new MutationObserver((_, watch) => (watch.disconnect(), control.click())).observe(control, {attributes: true});
+    control.click();
+}"""
 
 
 @pytest.fixture
@@ -155,6 +159,39 @@ def test_the_vocabulary_and_undoing_every_change_to_it(brain, page, tmp_path):
         expect(page.locator("#undo")).to_be_hidden()
         assert stored(brain) == before
         assert agent.client.configure().min_confidence == {"banana": 0.1}
+
+
+def test_a_click_does_only_what_it_names(brain, page):
+    with Agent(brain, "--no-capture", "--ui") as agent, agent.client.listen("mute", gaps=False) as mutes:
+        page.goto(page_address(agent) + "#words")
+        page.get_by_role("button", name="Play example 3").evaluate(PLAY_AND_STOP)
+        assert first(mutes).seconds > 0
+        first(mutes, lambda mute: mute.seconds == 0)
+
+        page.get_by_role("button", name="Delete word").hover()
+        for click in (1, 2):  # the next word's button is in that place by the second
+            page.mouse.down(click_count=click)
+            page.mouse.up(click_count=click)
+            expect(page.locator("#word h2")).to_have_text("telephone")
+        undo_of_banana = page.locator("#toast button").element_handle()
+        press(page, "Delete example 6")
+        expect(page.locator("#word h3")).to_have_text("2 examples")
+        expect(page.locator("#toast")).to_contain_text("The example was deleted")
+        undo_of_banana.evaluate("button => button.click()")
+        expect(page.locator("#toast")).to_contain_text("A later change comes first")
+        assert counts(brain) == {"telephone": 2, "window": 3}
+
+        agent.teach("kitchen", "kitchen-0")
+        press(page, "Undo deleting the example")
+        expect(page.locator("#word h3")).to_have_text("3 examples")
+        press(page, "Rename")
+        page.keyboard.type("phone\n")
+        expect(page.locator("#toast")).to_contain_text("Renamed")
+        undo_of_renaming = page.locator("#toast button").element_handle()
+        agent.client.forget("phone")
+        undo_of_renaming.evaluate("button => button.click()")
+        expect(page.locator("#toast")).to_contain_text("nothing to undo")
+        assert counts(brain) == {"window": 3, "kitchen": 1}
 
 
 def test_it_follows_a_replay_which_waits_for_it(brain, page, tmp_path):
