@@ -5,13 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import need
+import pytest
 
-SPEECH = Path(__file__).parents[3] / "shared" / "speech"
+SHARED = Path(__file__).parents[3] / "shared"
+SPEECH = SHARED / "speech"
 
 
+@pytest.mark.skipif(not SHARED.is_dir(), reason="needs the recordings in ../shared/speech")
 def test_strangers_are_understood_and_unknown_words_refused():
-    need(SPEECH.is_dir(), "the recordings in ../shared/speech")
     engine = f"'{sys.executable}' -P -m acorns.launch"
     done = subprocess.run([sys.executable, SPEECH / "score.py", "--engine", engine, "strangers"], capture_output=True)
     assert done.returncode == 0, done.stderr
