@@ -5,6 +5,7 @@ import math
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -114,8 +115,6 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _known(table: Mapping[str, Any], names: set[str]) -> None:
-    from difflib import get_close_matches
-
     for name in table.keys() - names:
         hint = "".join(f"; did you mean {close}?" for close in get_close_matches(name, names, 1))
         raise AcornsError(f"there is no setting {name!r}{hint}")
