@@ -26,7 +26,7 @@ MAY_IMPORT = {
 }
 ORDER = {  # each imports only those before it
     "agent": "numeric local_alignment parts hearing quantizer matrices decoding pipeline learning baselines presets "
-    "discovery brain brain_model dialogue library",
+    "discovery brain brain_model live dialogue library",
     "nodes": "runtime sound sleep page bridges capture frontend quantizer recognizer dialogue player caregiver curious "
     "__main__",
     "launch": "terminal link supervision experiments commands cli __main__",

@@ -1,0 +1,142 @@
+"""From blocks of audio, which may be late, lost or muted, to the frontend's steps."""
+
+import json
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from acorns.agent.brain.derived import load_arrays, pack_arrays
+from acorns.agent.hearing.frontend import Frontend
+from acorns.agent.hearing.timeline import Timeline
+from acorns.agent.parts.frontend import Ears
+from acorns.protocols.messages import Audio, Gap, Level
+from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Floats, Utterance
+from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Item, Part, Snapshot, Sound
+
+RECENT_SECONDS = 30
+LEAD_SECONDS = 2
+DEAF_SECONDS = 2.0
+HOPELESS_SECONDS = 10.0  # live audio that is older is skipped, in order to catch up
+NO_AUDIO = "no audio is arriving"
+TOO_LATE = "the audio arrives too late to use: the processor is overloaded, or the machines' clocks differ"
+ZEROS = "the input is all zeros: is the microphone muted?"
+
+
+class Intake:
+    """One stream. Its methods return the messages to publish."""
+
+    def __init__(self, ears: Ears, resume_sample: int = 0, quiet_until: int = 0) -> None:
+        ears.encode(np.zeros(RATE // 2, np.float32))  # the first run is slow
+        # The estimate is rough, so only a source that is well behind it is moved.
+        self.timeline = Timeline(max(0, resume_sample - 3 * RATE))
+        self.sample, self.problem = 0, NO_AUDIO
+        self._frontend, self._quiet_until = Frontend(ears), quiet_until
+        self._recent: deque[Audio] = deque()
+        self._features: list[Floats] = []
+        self._wanted: list[str] = []  # the checkpoints that wait for the utterance to end
+        self._taken: deque[str] = deque(maxlen=20)
+        self._flowing = False
+        self._last_step = self._last_sound = self._last_level = 0
+
+    def hear(self, source: str, audio: Audio, unix: float) -> list[object] | None:
+        """Takes a block, and the time at which it came. None if another source is feeding audio."""
+        absent_seconds = audio.unix - self.timeline.unix  # sources count their own samples, so only the clock can say
+        if (start := self.timeline.place(source, audio)) is None:
+            return None
+        frontend, self.sample = self._frontend, start + len(audio.samples)
+        gaps: list[Gap] = []
+        heard: list[Utterance | Features] = []
+        if start != frontend.sample:
+            lost = absent_seconds if absent_seconds > 0.05 else abs(start - frontend.sample) / RATE
+            gaps += [Gap("frontend", f"{lost:.1f} s of audio were lost")] * self._flowing
+            heard += frontend.skip_to(start)
+        if not self._flowing or audio.samples.any():
+            self._last_sound = self.sample
+        self._flowing = not audio.end
+        late = audio.origin == "live" and unix - audio.unix > HOPELESS_SECONDS
+        if late or (len(audio.samples) and self.timeline.is_shut(audio)):
+            gaps += [Gap("frontend", TOO_LATE)] * (late and self.problem != TOO_LATE)
+            self.problem = TOO_LATE if late else ""
+            heard += frontend.skip_to(self.sample)
+        else:
+            self.problem = ZEROS if self.sample - self._last_sound > DEAF_SECONDS * RATE else ""
+            self._remember(audio, start)
+            heard += frontend.push(audio.samples)
+        return [*gaps, *self._step(heard + frontend.finish() if audio.end else heard, audio)]
+
+    def level(self, audio: Audio) -> list[Level]:
+        """Of the block just heard, about twelve times a second."""
+        if not len(audio.samples) or abs(self.sample - self._last_level) <= RATE // 12:
+            return []
+        self._last_level = self.sample
+        level = 10 * math.log10(float(audio.samples @ audio.samples) / len(audio.samples) + 1e-11)
+        return [Level(level, self._frontend.noise_db, self._frontend.speaking)]
+
+    def stall(self, replaying: bool) -> list[object]:
+        """No audio has come for DEAF_SECONDS. A live utterance cannot wait for more."""
+        self.problem = NO_AUDIO
+        if replaying or not (self._frontend.speaking and self._recent and self._recent[-1].origin == "live"):
+            return []
+        step = self._step(self._frontend.skip_to(self._frontend.sample), self._recent[-1])
+        return [Gap("frontend", "the audio stopped in the middle of an utterance"), *step]
+
+    def snapshot(self, snapshot: Snapshot, pack: Callable[[list[Audio]], bytes]) -> list[FeatureStep]:
+        if snapshot.id in self._taken:
+            return []
+        self._taken.append(snapshot.id)
+        if not snapshot.recent_audio:
+            self._wanted = [*self._wanted, snapshot.id][-10:]
+            return []
+        blocks = [block for block in self._recent if self.sample - block.sample <= RECENT_SECONDS * RATE]
+        return [FeatureStep(self.sample, self.timeline.unix, [Part(snapshot.id, RECENT_AUDIO, pack(blocks))])]
+
+    def restore(self, path: Path) -> None:
+        state = load_arrays(path)
+        self.timeline = Timeline(**json.loads(str(state.pop("timeline"))) | {"source": "", "offset": 0})
+        self.sample, self._flowing, lead = self.timeline.sample, True, state.pop("lead")
+        self._recent.append(Audio(self.sample - len(lead), 0.0, lead, "replay"))
+        self._frontend.restore(state)
+
+    def _state(self) -> bytes:
+        """The next utterance may begin in audio that has come already, so that belongs to the state."""
+        lead = self._samples(max(0, self.sample - LEAD_SECONDS * RATE), self.sample)
+        timeline = np.array(json.dumps(asdict(self.timeline)))
+        return pack_arrays(self._frontend.state() | {"timeline": timeline, "lead": lead})
+
+    def _remember(self, audio: Audio, start: int) -> None:
+        if len(audio.samples):
+            self._recent.append(Audio(start, audio.unix, audio.samples, audio.origin))
+            while start - self._recent[0].sample > (max(RECENT_SECONDS, MAX_UTTERANCE_SECONDS) + 4) * RATE:
+                self._recent.popleft()
+
+    def _samples(self, start: int, end: int) -> Floats:
+        samples = np.zeros(min(end - start, MAX_UTTERANCE_SECONDS * RATE), np.float32)
+        for block in self._recent:
+            first, last = max(start, block.sample), min(start + len(samples), block.sample + len(block.samples))
+            if first < last:
+                samples[first - start : last - start] = block.samples[first - block.sample : last - block.sample]
+        return samples
+
+    def _step(self, heard: list[Utterance | Features], audio: Audio) -> list[object]:
+        """The utterances' bounds, and then the step if one is due."""
+        items: list[Item] = []
+        for item in heard:
+            if isinstance(item, Features):
+                self._features.append(item.values)
+            else:
+                features, self._features = self._features, []
+                if item.state == "ended" and features:
+                    items.append(Sound(item.id, self._samples(item.id, item.end_sample), np.concatenate(features)))
+            items.append(item)
+        if self._wanted and len(audio.samples) and not self._frontend.speaking:
+            items.append(Part(self._wanted.pop(0), FRONTEND_STATE, self._state()))
+        # In silence a step a second is enough to keep the dialogue's time.
+        if not (items or audio.end or audio.sync or abs(self.sample - self._last_step) >= RATE):
+            return []
+        self._last_step = self.sample
+        bounds = [item for item in heard if isinstance(item, Utterance) and item.end_sample >= self._quiet_until]
+        return [*bounds, FeatureStep(self.sample, self.timeline.unix, items, audio.origin, audio.end, audio.sync)]
