@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 
-from acorns.agent.brain import Brain, Entry
+from acorns.agent.brain import Brain, Entry, attention
 from acorns.agent.brain.derived import sweep
-from acorns.agent.dialogue import attention
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
 from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply
