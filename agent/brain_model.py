@@ -2,7 +2,7 @@
 
 from acorns.agent.brain import Brain, Change
 from acorns.agent.brain.derived import DAMAGE, FeatureFiles, Generations, current_lesson
-from acorns.agent.parts.episode import Belief, FeatureCache, Progress, SleepReport
+from acorns.agent.parts.episode import Belief, Progress, SleepReport
 from acorns.agent.parts.model import Model, codebook_of
 from acorns.protocols.messages import Slept
 from acorns.protocols.speech import Codebook
@@ -74,13 +74,13 @@ def load_model(brain: Brain, progress: Progress | None = None) -> Model:
     """All that the brain has been taught, without writing to it. What its files lack is refitted in memory."""
     knowledge = Knowledge(brain, current_lesson(brain))
     if knowledge.damaged or knowledge.waiting:
-        return _refit(brain, FeatureFiles(brain, writable=False), progress)[0]
+        return _refit(brain, progress, writable=False)[0]
     return knowledge.model
 
 
 def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
     """Refits on all episodes and saves the result as the next generation."""
-    model, report, lesson = _refit(brain, FeatureFiles(brain), progress)
+    model, report, lesson = _refit(brain, progress, writable=True)
     rates = {source: float(rate) for source, rate in report.error_rates.items()}
     alike = [list(pair) for pair in report.alike]
     slept = Slept(lesson.generation + 1, lesson.change, bool(report.adopted), report.doubts, rates, alike)
@@ -88,11 +88,12 @@ def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
     return slept
 
 
-def _refit(brain: Brain, cache: FeatureCache, progress: Progress | None) -> tuple[Model, SleepReport, Lesson]:
+def _refit(brain: Brain, progress: Progress | None, writable: bool) -> tuple[Model, SleepReport, Lesson]:
     from acorns.agent.learning.sleep import sleep
 
     with brain.reading():
         lesson, entries, settings = current_lesson(brain), brain.entries(), brain.settings
+        cache = FeatureFiles(brain, writable)
     knowledge = Knowledge(brain, lesson)
     model, report = sleep(
         brain.preset,

@@ -155,6 +155,15 @@ def build_parser() -> Parser:
 
     command = add("export", "inventory", "write a brain's episodes as a lesson, which teach --from reads back")
     command.add_argument("folder", type=_path, metavar="FOLDER")
+    command.add_argument("--tags", nargs="+", metavar="TAG", help="only the episodes that have one of these")
+
+    command = add("backup", "backups", "write a whole brain, with its preset and settings, to one file")
+    command.add_argument("file", type=_path, metavar="FILE")
+    command.add_argument("--force", action="store_true", help="replace the file if it exists")
+
+    command = add("restore", "backups", "make a brain what it was when this backup was taken")
+    command.add_argument("file", type=_path, metavar="FILE")
+    command.add_argument("--force", action="store_true", help="replace what the brain knows now")
 
     command = add("status", "watching", "show how the agent is; exits with 0 if every node is ready", json=True)
     command.add_argument(
@@ -174,6 +183,7 @@ def build_parser() -> Parser:
     what = command.add_mutually_exclusive_group()
     what.add_argument("--topics", nargs="+", metavar="TOPIC", help="default: all that a replay needs")
     what.add_argument("--last", action="store_true", help="save the last 30 s, and stop")
+    command.add_argument("--with-brain", action="store_true", help="also the audio of all that the brain was taught")
     command.add_argument("--seconds", type=seconds, metavar="N", help="stop after this long")
     command.add_argument("--force", action="store_true", help="replace the file if it exists")
 
@@ -252,7 +262,7 @@ def build_parser() -> Parser:
     command = add("fit-prior", "listening", "fit a preset's statistics of background talk and sounds")
     command.add_argument("--talk", type=_path, required=True, metavar="DIR", help="recordings of speech")
     command.add_argument("--sounds", type=_path, required=True, metavar="DIR", help="recordings of other sounds")
-    command.add_argument("--out", type=_path, metavar="FILE", help="default: the file that the preset loads")
+    command.add_argument("--out", type=_path, required=True, metavar="FILE", help="the .npz file to write")
     return parser
 
 

@@ -14,8 +14,10 @@ from acorns.protocols import messages as m
 from acorns.protocols.address import Address, default_brain, is_served
 from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.steps import Restore
 
-Ask: TypeAlias = Callable[[m.Examples | m.Forget | m.Configure | m.Feedback | m.Sleep], m.Reply]
+Asked: TypeAlias = m.Examples | m.Forget | m.Configure | m.Feedback | m.Sleep | Restore
+Ask: TypeAlias = Callable[[Asked], m.Reply]
 SENDER = "user"
 
 
@@ -81,7 +83,7 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
     with locked(brain_folder(arguments), preset if create else None) as brain:
         dialogue = Dialogue(Keeper(brain))
 
-        def ask(request: m.Examples | m.Forget | m.Configure | m.Feedback | m.Sleep) -> m.Reply:
+        def ask(request: Asked) -> m.Reply:
             if isinstance(request, m.Sleep):
                 return m.Reply(request.id, slept=sleep_now(brain, progress))
             (reply,) = (said for said in dialogue.take(request, SENDER, 0.0) if isinstance(said, m.Reply))

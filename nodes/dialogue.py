@@ -4,12 +4,14 @@ It holds the brain's lock, and a request that changes the brain is done only onc
 """
 
 import time
+from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from acorns.agent.brain import DATABASE, Brain, locked
-from acorns.agent.brain.derived import GENERATIONS, Generations, current_lesson, retire, sweep
+from acorns.agent.brain import Brain, locked
+from acorns.agent.brain.checkpoint import brain_files, generation_files
+from acorns.agent.brain.derived import current_lesson, retire, sweep
 from acorns.agent.brain.keeper import Keeper
 from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said
 from acorns.nodes.runtime.node import Node, Upstream
@@ -21,15 +23,37 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
 from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep, Teach
 from acorns.protocols.speech import RATE, Word
-from acorns.protocols.steps import DIALOGUE_STATE, FRONTEND_STATE, Alike, Input, Lesson, Part, Step, Synced
+from acorns.protocols.steps import (
+    DIALOGUE_STATE,
+    FRONTEND_STATE,
+    Alike,
+    Input,
+    Lesson,
+    Part,
+    Restore,
+    Snapshot,
+    Step,
+    Synced,
+)
 
 KEPT_REPLIES = 200
 
 
 class DialogueNode(Node):
     name = "dialogue"
-    topics = ("heard",)
-    inputs = ("teach", "cancel", "examples", "feedback", "forget", "sleep", "attention", "configure", "scene")
+    topics = ("heard", "snapshot")
+    inputs = (
+        "teach",
+        "cancel",
+        "examples",
+        "feedback",
+        "forget",
+        "restore",
+        "sleep",
+        "attention",
+        "configure",
+        "scene",
+    )
 
     def __init__(self, options: Options, brain: Brain) -> None:
         self._brain, self._upstream = brain, Upstream()
@@ -40,7 +64,7 @@ class DialogueNode(Node):
         self._final: dict[str, Reply] = {}
         self._announced = self._next_cancel = 0.0
         self._teacher: Asker | None = None
-        self._planned = list(options.sleeps)
+        self._with_audio: deque[str] = deque(maxlen=20)  # the checkpoints that are to hold the taught audio
         super().__init__(options)
         if path := self.saved_state(DIALOGUE_STATE):
             self._dialogue.state = from_plain(DialogueState, unpack(path.read_bytes()))
@@ -51,6 +75,8 @@ class DialogueNode(Node):
         self._committed()
 
     def handle(self, envelope: Envelope) -> None:
+        if isinstance(snapshot := envelope.message, Snapshot):
+            return self._with_audio.append(snapshot.id) if snapshot.taught_audio else None
         step: Step = replace(envelope.message, items=self._upstream.items(envelope, self))
         stale = step.origin == "live" and time.time() - step.unix > STALE_SECONDS
         self._say(self._dialogue.hear(step, stale))
@@ -90,7 +116,7 @@ class DialogueNode(Node):
             self._sleeper.request(message.id)
             self.publish(Reply(message.id, "working"))
         else:
-            if isinstance(message, Forget):
+            if isinstance(message, Forget | Restore):
                 self._wake(kill=True)  # it has read what is to be erased
             self._say(self._dialogue.take(message, sender, unix))
             self._describe()
@@ -133,9 +159,6 @@ class DialogueNode(Node):
                 self.inform("request " + reply.state, episodes=reply.episodes[:5], error=reply.error)
 
     def _committed(self) -> None:
-        while self._planned and self._planned[0] <= self._brain.change:
-            del self._planned[0]
-            self._sleep()
         if self._brain.change != self._lesson.change:
             self._sleeper.changed()
             self._announce()
@@ -167,6 +190,8 @@ class DialogueNode(Node):
         outcome = self._sleeper.finish(kill)
         error = outcome.error and f"sleep failed: {outcome.error}"
         if slept := outcome.slept:
+            if self.bus.wanted("event"):  # a recorder: its replay has no taught audio to sleep on
+                self._send_files("", generation_files(self._brain, slept.generation))
             self.publish(*slept.doubts, slept)
             self.inform("slept", generation=slept.generation, doubts=len(slept.doubts))
             self._announce()
@@ -193,15 +218,18 @@ class DialogueNode(Node):
     def _checkpoint(self, parts: list[Part]) -> None:
         """Adds the brain and the dialogue's state to the other nodes' states, and publishes them all."""
         files = {part.name: part.data for part in parts}
+        state = self._dialogue.state
         if FRONTEND_STATE in files:
-            self._wake(kill=True)  # a replay could not repeat a sleep that began before its checkpoint
-        files |= {DIALOGUE_STATE: pack(self._dialogue.state), DATABASE: self._brain.serialize()}
-        files |= {f"{GENERATIONS}/{path.name}": path.read_bytes() for path in Generations(self._brain).files().values()}
+            state = replace(state, recent=[])  # they were said before the recording began
+        files |= {DIALOGUE_STATE: pack(state)} | brain_files(self._brain, audio=parts[0].checkpoint in self._with_audio)
+        self._send_files(parts[0].checkpoint, files)
+        self.publish(Part(parts[0].checkpoint, "", b"", last=True))
+
+    def _send_files(self, checkpoint: str, files: dict[str, bytes]) -> None:
         size = MAX_MESSAGE_BYTES // 2
         for name, data in files.items():
             for start in range(0, len(data), size):
-                self.publish(Part(parts[0].checkpoint, name, data[start : start + size]))
-        self.publish(Part(parts[0].checkpoint, "", b"", last=True))
+                self.publish(Part(checkpoint, name, data[start : start + size]))
 
 
 def main(options: Options) -> None:

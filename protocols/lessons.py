@@ -14,7 +14,7 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES
 from acorns.protocols.messages import EpisodeKind, Example
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS
-from acorns.protocols.tags import clean_meaning, clean_tags, split_tags
+from acorns.protocols.tags import clean_certainties, clean_meaning, split_tags
 
 INDEX = "lesson.csv"
 EXPORTED = ("kind", "source", "certainties", "wrong")
@@ -34,9 +34,7 @@ class Row:
     problem: str = ""
 
     def tags(self) -> list[str]:
-        texts = split_tags(self.cells.get("tags", ""))
-        # A scene may hold two values of a slot: two things in view.
-        return clean_tags(texts) if self.cells.get("kind", "").lower() == "scene" else clean_meaning(texts)
+        return _meaning(split_tags(self.cells.get("tags", "")), self.cells.get("kind", "").lower())
 
     def path(self) -> Path:
         if self.problem or self.audio is None:
@@ -59,6 +57,17 @@ class Row:
         )
         samples = read_audio(path, MAX_UTTERANCE_SECONDS)
         return Example(samples, certainties, typing.cast(EpisodeKind, kind), source, speaker, wrong)
+
+
+def merged_tags(first: dict[str, float], second: dict[str, float], kind: str) -> dict[str, float]:
+    """The tags of two rows for one recording, if one row could have had them all."""
+    _meaning(list(first | second), kind)
+    return first | second
+
+
+def _meaning(texts: list[str], kind: str) -> list[str]:
+    # A scene may hold two values of a slot: two things in view.
+    return list(clean_certainties(dict.fromkeys(texts, 1.0))) if kind == "scene" else clean_meaning(texts)
 
 
 def read_lesson(path: Path) -> list[Row]:

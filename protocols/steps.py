@@ -73,7 +73,7 @@ class Sound:
 
 @dataclass(slots=True)
 class Part:
-    """A piece of a checkpoint: the next bytes of the file of this name."""
+    """A piece of a checkpoint: the next bytes of the file of this name. A new generation's parts name no checkpoint."""
 
     checkpoint: str
     name: str
@@ -125,9 +125,19 @@ class Snapshot(Request):
     """Asks for a checkpoint between two utterances, or for one now that holds the recent audio."""
 
     recent_audio: bool = False
+    taught_audio: bool = False
 
 
-Input: TypeAlias = Teach | Cancel | Examples | Feedback | Forget | Sleep | Attention | Configure | Scene | Mute | Lesson
+@dataclass(slots=True)
+class Restore(Request):
+    """Take the episodes and settings of the backup that `acorns restore` has put in the brain's folder."""
+
+    staged: int  # its number there
+
+
+Input: TypeAlias = (
+    Teach | Cancel | Examples | Feedback | Forget | Restore | Sleep | Attention | Configure | Scene | Mute | Lesson
+)
 
 
 @dataclass(slots=True)

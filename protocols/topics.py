@@ -52,6 +52,7 @@ TOPICS = {
         Topic("heard", steps.HeardStep, "recognizer"),
         Topic("lesson", steps.Lesson, "dialogue"),
         Topic("synced", steps.Synced, "dialogue"),
+        Topic("restore", steps.Restore, "command line"),
         Topic("snapshot", steps.Snapshot, "recorder"),
         Topic("checkpoint", steps.Part, "dialogue", recorded=True),
         Topic("event", steps.Event, "any node", recorded=True, on_demand=True),

@@ -1,12 +1,14 @@
 """A brain's episodes: the truth, from which all else is derived, in SQLite, with a numbered log of changes."""
 
+import errno
 import hashlib
 import io
 import json
 import os
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -22,6 +24,8 @@ from acorns.protocols.speech import Floats
 
 FORMAT_VERSION = 1
 DATABASE = "episodes.sqlite"
+GENERATIONS = "generations"
+CACHE = "cache"
 KEPT_ANSWERS = 1000
 # A rollback journal, not a write-ahead log: readers then write nothing, and erased audio lingers in no second file.
 SCHEMA = f"""
@@ -36,6 +40,10 @@ CREATE TABLE answers (request TEXT PRIMARY KEY, reply TEXT NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+
+
+class DiskFull(AcornsError):
+    """There was no space for a change, and so it was not made."""
 
 
 @dataclass(slots=True)
@@ -68,13 +76,13 @@ class Change:
 class Brain:
     """A brain's folder. Only the holder of its lock may change it; anyone may read."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, database: str = DATABASE) -> None:
         self.folder = folder
         self.on_commit: Callable[[], None] = lambda: None
-        if not self.exists(folder):
+        if not (folder / database).is_file():
             raise AcornsError(f"there is no brain in {folder}: teach it something first")
         with self._explained():
-            self._db = sqlite3.connect(folder / DATABASE, timeout=30, isolation_level=None)
+            self._db = sqlite3.connect(folder / database, timeout=30, isolation_level=None)
         version = self._one("PRAGMA user_version")
         if version != FORMAT_VERSION:
             self.close()
@@ -120,7 +128,24 @@ class Brain:
     @property
     def change(self) -> int:
         """The number of the last change."""
-        return int(self._one("SELECT seq FROM sqlite_sequence WHERE name = 'changes'") or 0)
+        return self._last("changes")
+
+    def fingerprint(self, change: int) -> str | None:
+        """Stands for all that a model is made from, as it was after this change. None if the log has no such change.
+
+        The number alone does not: a folder that was copied back uses its numbers again, for other changes.
+        """
+        with self.reading():
+            stored: str | None = self._one("SELECT value FROM meta WHERE name = 'fingerprint ' || ?", change)
+            if stored or change != self.change:
+                return stored
+            made_from = [self._one("SELECT value FROM meta WHERE name = 'preset'"), _belief(self.settings)]
+            made_from += self._rows("SELECT id, digest, facts FROM episodes ORDER BY id")
+        return hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:20]
+
+    def digests(self) -> dict[int, str]:
+        """Of each episode's audio."""
+        return dict(self._rows("SELECT id, digest FROM episodes"))
 
     def entries(self) -> list[Entry]:
         return [_entry(*row) for row in self._rows("SELECT id, facts FROM episodes ORDER BY id")]
@@ -155,42 +180,62 @@ class Brain:
             Change(n, what, episode, detail, ears, _features(blob)) for n, what, episode, detail, ears, blob in rows
         ]
 
+    def has_forgotten(self, after: int) -> bool:
+        return bool(self._one("SELECT 1 FROM changes WHERE number > ? AND action LIKE 'forget%' LIMIT 1", after))
+
     def answer(self, request: str) -> str | None:
         """The reply that a request got, if it was carried out."""
         reply: str | None = self._one("SELECT reply FROM answers WHERE request = ?", request)
         return reply
 
-    def serialize(self) -> bytes:
-        with self._explained():
-            return self._db.serialize()
+    def copy_to(self, empty: sqlite3.Connection, audio: bool = True, log: bool = True) -> None:
+        """Copies the brain as it is at one moment, with no trace of dropped audio."""
+        tables = {"meta": "1" if log else "name NOT LIKE 'fingerprint %'", "episodes": "1"}
+        tables |= {"audio": "episode IN (SELECT id FROM episodes)"} if audio else {}
+        tables |= {"changes": "1", "answers": "1"} if log else {}
+        empty.executescript(f"{SCHEMA} BEGIN;")
+        with self.reading():
+            for table, wanted in (tables | {"sqlite_sequence": "1"}).items():
+                empty.execute(f"DELETE FROM {table}")
+                for row in self._each(f"SELECT * FROM {table} WHERE {wanted}"):
+                    empty.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        empty.execute("COMMIT")
+
+    def serialize(self, audio: bool = True) -> bytes:
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
+            self.copy_to(copy, audio)
+            return copy.serialize()
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """What is read inside belongs together. Keep it short: the writer waits."""
-        self._rows("BEGIN")
+        self._rows("SAVEPOINT reading")
         try:
             yield
         finally:
-            self._db.rollback()
+            if self._db.in_transaction:
+                self._rows("RELEASE reading")
 
     @contextmanager
     def writing(self) -> Iterator[None]:
         """What is changed inside is on the disk afterwards, or none of it is."""
         self._rows("BEGIN IMMEDIATE")
         try:
+            self._keep_fingerprint()  # a new brain, or one of version 0.1, has none yet
             yield
+            self._keep_fingerprint()
             self._rows("COMMIT")
         except BaseException:
             self._db.rollback()
             raise
         self.on_commit()
 
-    def add(self, example: Example, ears: str = "", features: Floats | None = None) -> Entry:
+    def add(self, example: Example, ears: str = "", features: Floats | None = None, least_id: int = 0) -> Entry:
         entry = Entry(
             0, len(example.samples), example.tags, example.kind, example.source, example.speaker, example.wrong
         )
-        self._rows("INSERT INTO episodes (digest, facts) VALUES (?, '')", digest(example.samples))
-        entry.id = self._one("SELECT last_insert_rowid()")
+        entry.id = max(least_id, self._last("episodes") + 1)
+        self._rows("INSERT INTO episodes VALUES (?, ?, '')", entry.id, digest(example.samples))
         self._rows("INSERT INTO audio VALUES (?, ?)", entry.id, example.samples.astype("<f4").tobytes())
         self.retag(entry, ears, features)
         return entry
@@ -209,9 +254,8 @@ class Brain:
         self._log("forget_episode", episode)
 
     def erase(self, episode: int) -> None:
-        """Removes an episode, and overwrites its audio and features."""
+        """Removes an episode, and overwrites its features and tags in the log. `sweep` overwrites its audio."""
         self.drop(episode)
-        self._rows("DELETE FROM audio WHERE episode = ?", episode)
         self._rows(
             "UPDATE changes SET action = 'forget_episode', detail = '', features = NULL WHERE episode = ?", episode
         )
@@ -222,23 +266,38 @@ class Brain:
     def configure(self, settings: Settings) -> None:
         old = self.settings
         self._rows("UPDATE meta SET value = ? WHERE name = 'settings'", json.dumps(asdict(settings)))
-        if (old.overrule, old.fill_in, old.theta) != (settings.overrule, settings.fill_in, settings.theta):
+        if _belief(old) != _belief(settings):
             self._log("rethink")
 
     def change_preset(self, preset: str) -> None:
         self._rows("UPDATE meta SET value = ? WHERE name = 'preset'", preset)
+        shutil.rmtree(self.folder / CACHE, ignore_errors=True)  # of no use to other ears
         self._log("rethink")
 
     def keep_answer(self, request: str, reply: str) -> None:
         self._rows("INSERT INTO answers VALUES (?, ?)", request, reply)
         self._rows("DELETE FROM answers WHERE rowid <= last_insert_rowid() - ?", KEPT_ANSWERS)
 
+    def reword_answers(self, reword: Callable[[str], str]) -> None:
+        for request, reply in self._rows("SELECT request, reply FROM answers"):
+            if (reworded := reword(reply)) != reply:
+                self._rows("UPDATE answers SET reply = ? WHERE request = ?", reworded, request)
+
     def trim_log(self, change: int) -> None:
         self._rows("DELETE FROM changes WHERE number <= ?", change)
+        self._rows("DELETE FROM meta WHERE name LIKE 'fingerprint %' AND 0 + substr(name, 13) < ?", change)
 
     def sweep(self) -> None:
-        """Overwrites the audio of the episodes that were dropped."""
-        self._rows("DELETE FROM audio WHERE episode NOT IN (SELECT id FROM episodes)")
+        """Overwrites the audio of the episodes that were dropped: one by one, so that the journal stays small."""
+        for (episode,) in self._rows("SELECT episode FROM audio WHERE episode NOT IN (SELECT id FROM episodes)"):
+            self._rows("DELETE FROM audio WHERE episode = ?", episode)
+
+    def _keep_fingerprint(self) -> None:
+        change = self.change
+        self._rows("INSERT OR IGNORE INTO meta VALUES ('fingerprint ' || ?, ?)", change, self.fingerprint(change))
+
+    def _last(self, table: str) -> int:
+        return int(self._one("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0)
 
     def _log(
         self, action: str, episode: int = 0, detail: str = "", ears: str = "", features: Floats | None = None
@@ -246,9 +305,12 @@ class Brain:
         blob = None if features is None else array_bytes(features)
         self._rows("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", action, episode, detail, ears, blob)
 
-    def _rows(self, query: str, *values: object) -> list[Any]:
+    def _each(self, query: str, *values: object) -> Iterator[Any]:
         with self._explained():
-            return self._db.execute(query, values).fetchall()
+            yield from self._db.execute(query, values)
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        return list(self._each(query, *values))
 
     def _one(self, query: str, *values: object) -> Any:
         rows = self._rows(query, *values)
@@ -259,7 +321,8 @@ class Brain:
         try:
             yield
         except (sqlite3.Error, OverflowError) as error:
-            raise AcornsError(f"cannot use the brain in {self.folder}: {error}") from None
+            full = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
+            raise (DiskFull if full else AcornsError)(f"cannot use the brain in {self.folder}: {error}") from None
 
 
 @contextmanager
@@ -305,7 +368,8 @@ def write_atomically(path: Path, draft: Path, data: bytes, durable: bool = True)
         draft.replace(path)
     except OSError as error:
         draft.unlink(missing_ok=True)
-        raise AcornsError(f"cannot write {path}: {error.strerror}") from None
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise (DiskFull if full else AcornsError)(f"cannot write {path}: {error.strerror}") from None
 
 
 def digest(samples: Floats) -> str:
@@ -316,6 +380,11 @@ def array_bytes(array: Floats) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
+
+
+def _belief(settings: Settings) -> tuple[object, ...]:
+    """The settings on which a model depends."""
+    return settings.overrule, settings.fill_in, settings.theta
 
 
 def _features(blob: bytes | None) -> Floats | None:

@@ -1,4 +1,7 @@
-"""What is derived from a brain's episodes: generations of the model, and cached features. All of it can be rebuilt."""
+"""What is derived from a brain's episodes: generations of the model, and cached features. All of it can be rebuilt.
+
+Each file is named after what it was made from, so one that belongs to another history of the folder is never used.
+"""
 
 import hashlib
 import io
@@ -14,15 +17,15 @@ from typing import Any
 
 import numpy as np
 
-from acorns.agent.brain import Brain, write_atomically
+from acorns.agent.brain import CACHE, GENERATIONS, Brain, DiskFull, write_atomically
+from acorns.agent.brain.room import keep_reserve, with_room
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Doubt, Slept
 from acorns.protocols.speech import Floats
 from acorns.protocols.steps import Lesson
 
-GENERATIONS = "generations"
-CACHE = "cache"
-DAMAGE = (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile)
+GENERATION_NAME = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-([0-9a-f]+)\.npz")
+DAMAGE = (OSError, ValueError, KeyError, IndexError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
 """What reading a missing, damaged or outdated file may raise."""
 
 
@@ -39,29 +42,44 @@ def load_arrays(path: Path) -> dict[str, Any]:
 
 
 class Generations:
-    """The models that sleeps have left. A file is never changed, and its name gives the last change in it."""
+    """The models that sleeps have left. A file never changes, and is named by a change and its fingerprint."""
 
     def __init__(self, brain: Brain) -> None:
-        self.folder = brain.folder / GENERATIONS
+        self._brain, self.folder = brain, brain.folder / GENERATIONS
 
     def files(self) -> dict[int, Path]:
-        named = (path for path in self.folder.glob("*.npz") if re.fullmatch(r"[0-9]+-[0-9]+", path.stem))
-        return {int(path.stem.partition("-")[0]): path for path in named}
+        """Those that were made from this brain, as it is or as its log says that it was."""
+        names = filter(None, (GENERATION_NAME.fullmatch(path.name) for path in self.folder.glob("*.npz")))
+        return {
+            int(name[1]): self.folder / name[0] for name in names if self._brain.fingerprint(int(name[2])) == name[3]
+        }
 
     def covers(self, generation: int) -> int:
         """The last change in a generation; 0 if there is no such generation."""
         path = self.files().get(generation)
-        return int(path.stem.partition("-")[2]) if path else 0
+        return int(path.stem.split("-")[1]) if path else 0
 
     @property
     def latest(self) -> int:
         return max(self.files(), default=0)
 
     def save(self, slept: Slept, ears: str, arrays: Mapping[str, Any]) -> None:
-        self.folder.mkdir(mode=0o700, exist_ok=True)
-        path = self.folder / f"{slept.generation:06}-{slept.change}.npz"
+        fingerprint = self._brain.fingerprint(slept.change)
+        path = self.folder / f"{slept.generation:06}-{slept.change}-{fingerprint}.npz"
         notes = {"brain.ears": np.array(ears), "brain.report": np.array(json.dumps(asdict(slept)))}
-        write_atomically(path, path.with_suffix(".new"), pack_arrays({**arrays, **notes}))
+        data = pack_arrays({**arrays, **notes})
+
+        def write() -> None:
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            write_atomically(path, path.with_suffix(".new"), data)
+
+        if not self._brain.has_forgotten(self.covers(self.latest)):
+            return write()
+        try:
+            with_room(self._brain, write)
+        except DiskFull:
+            shutil.rmtree(self.folder)  # what was forgotten must not outlast a full disk in the generation before
+            write()
 
     def load(self, generation: int, ears: str) -> dict[str, Any]:
         arrays = load_arrays(self.files()[generation])
@@ -79,10 +97,11 @@ class Generations:
 
 
 class FeatureFiles:
-    """A feature cache on the disk, with a folder for each episode."""
+    """A feature cache on the disk, with a folder for each episode's audio. It serves the present episodes."""
 
     def __init__(self, brain: Brain, writable: bool = True) -> None:
         self.folder, self._writable = brain.folder / CACHE, writable
+        self._digests = brain.digests()
 
     def get(self, episode: int, key: str) -> Floats | None:
         try:
@@ -92,7 +111,7 @@ class FeatureFiles:
         return features
 
     def put(self, episode: int, key: str, features: Floats) -> None:
-        if not self._writable:
+        if not self._writable or episode not in self._digests:
             return
         path = self._path(episode, key)
         with suppress(OSError, AcornsError):  # without room for the cache, the next sleep is merely slower
@@ -100,14 +119,15 @@ class FeatureFiles:
             path.parent.mkdir(mode=0o700, exist_ok=True)
             write_atomically(path, path.with_suffix(".new"), pack_arrays({"features": features}), durable=False)
 
-    def keep_only(self, episodes: set[int]) -> None:
-        names = set(map(str, episodes))
+    def prune(self) -> None:
+        """Removes the features of audio that the brain does not hold."""
+        names = set(self._digests.values())
         for folder in self.folder.glob("*"):
             if folder.name not in names:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def _path(self, episode: int, key: str) -> Path:
-        return self.folder / str(episode) / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
+        return self.folder / self._digests[episode] / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.npz"
 
 
 def current_lesson(brain: Brain) -> Lesson:
@@ -125,12 +145,16 @@ def retire(brain: Brain, in_use: int) -> None:
     for number, path in generations.files().items():
         if number < in_use:
             path.unlink(missing_ok=True)
-    brain.trim_log(generations.covers(in_use))
+    with_room(brain, lambda: brain.trim_log(generations.covers(in_use)))
+    keep_reserve(brain)
 
 
 def sweep(brain: Brain) -> None:
-    """Removes what dropped episodes and killed sleeps have left. No sleep may be running."""
-    for path in Generations(brain).folder.glob("*.new"):
+    """Removes what dropped episodes, killed sleeps and other histories have left. No sleep may be running."""
+    generations = Generations(brain)
+    for path in {*generations.folder.glob("*.new"), *generations.folder.glob("*.npz")} - {
+        *generations.files().values()
+    }:
         path.unlink(missing_ok=True)
-    FeatureFiles(brain).keep_only({entry.id for entry in brain.entries()})
-    brain.sweep()
+    FeatureFiles(brain).prune()
+    with_room(brain, brain.sweep)

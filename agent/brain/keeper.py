@@ -6,11 +6,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 
 from acorns.agent.brain import Brain, Entry, attention
+from acorns.agent.brain.backup import STAGED, restore_backup
 from acorns.agent.brain.derived import sweep
+from acorns.agent.brain.room import keep_reserve, with_room
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
 from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply
 from acorns.protocols.speech import NOTHING, RATE, Floats
+from acorns.protocols.steps import Restore
 
 INCIDENTAL = ("overheard", "scene")
 """The kinds of episode that nobody taught on purpose, in the order in which they give way."""
@@ -25,15 +28,18 @@ class Keeper:
         if attention.names_words(self.settings):  # an older version may have left it waiting for a forgotten word
             with suppress(AcornsError), self.changing():
                 pass
+        keep_reserve(brain)
 
-    def take(self, request: Examples | Forget | Configure | Attention) -> Reply:
+    def take(self, request: Examples | Forget | Restore | Configure | Attention) -> Reply:
         match request:
             case Examples():
                 return self.once(request.id, lambda: self._store_examples(request))
             case Forget():
-                reply = self.once(request.id, lambda: self._forget(request))
-                sweep(self.brain)
-                return reply
+                reply = self._erasing(request.id, lambda: self._forget(request))
+                # The stored reply, which a retry gets, no longer names the tag.
+                return replace(reply, tags=[request.tag]) if request.tag and reply.state == "done" else reply
+            case Restore():
+                return self._erasing(request.id, lambda: self._restore(request))
             case Attention():
                 changes = {"active": request.active}
             case Configure():
@@ -48,12 +54,27 @@ class Keeper:
     def once(self, request: str, work: Callable[[], Reply]) -> Reply:
         """Commits the work together with its reply, so that a retry, even after a crash, gets that reply again."""
         try:
-            if reply := self.answered(request):
-                return reply
-            with self.changing() as warnings:
-                reply = work()
-                self.brain.keep_answer(request, json.dumps(asdict(reply)))
-            reply.warnings += warnings
+            return self._commit(request, work)
+        except AcornsError as error:
+            return Reply(request, "failed", str(error))
+
+    def _commit(self, request: str, work: Callable[[], Reply], erasing: bool = False) -> Reply:
+        if reply := self.answered(request):
+            return reply
+        with self.changing() as warnings:
+            reply = work()
+            self.brain.keep_answer(request, json.dumps(asdict(reply)))
+            if erasing:
+                known = {NOTHING, *vocabulary(self.brain.entries())}
+                self.brain.reword_answers(lambda stored: _with_only(known, stored))
+        reply.warnings += warnings
+        return reply
+
+    def _erasing(self, request: str, work: Callable[[], Reply]) -> Reply:
+        """As `once`, for work that must leave no trace of what it erases, and must succeed on a full disk."""
+        try:
+            reply = with_room(self.brain, lambda: self._commit(request, work, erasing=True))
+            sweep(self.brain)
         except AcornsError as error:
             return Reply(request, "failed", str(error))
         return reply
@@ -122,6 +143,14 @@ class Keeper:
         self._shrink(self.brain.entries(), INCIDENTAL, settings.cap_minutes * 60 * RATE)
         return Reply(request)
 
+    def _restore(self, request: Restore) -> Reply:
+        if not (self.brain.folder / (staged := f"{STAGED}.{request.staged}")).is_file():
+            raise AcornsError(f"no backup waits in {self.brain.folder}: run `acorns restore` on the agent's machine")
+        with Brain(self.brain.folder, staged) as backup:
+            if backup.preset.name != self.brain.preset.name:
+                raise AcornsError(f"stop the agent before restoring a backup with another preset, {backup.preset.name}")
+            return Reply(request.id, episodes=restore_backup(self.brain, backup), change=self.brain.change)
+
     def _forget(self, request: Forget) -> Reply:
         before, reply = vocabulary(self.brain.entries()), self._erase(request)
         attention.check_dispensable(self.settings, before, vocabulary(self.brain.entries()))
@@ -167,6 +196,12 @@ def check_limits(entries: list[Entry], tags: list[str]) -> None:
         raise AcornsError(f"a brain holds at most {MAX_EPISODES} episodes")
     if len(vocabulary(entries) | set(tags) - {NOTHING}) > MAX_VOCABULARY:
         raise AcornsError(f"a brain holds at most {MAX_VOCABULARY} different tags")
+
+
+def _with_only(tags: set[str], stored: str) -> str:
+    """A stored reply, without its other tags."""
+    reply = json.loads(stored)
+    return json.dumps(reply | {"tags": [tag for tag in reply["tags"] if tag in tags]})
 
 
 def _replaces(example: Example, entry: Entry) -> bool:

@@ -25,10 +25,10 @@ from acorns.protocols.messages import (
     Teach,
 )
 from acorns.protocols.speech import NOTHING, RATE, Heard, Utterance, Word
-from acorns.protocols.steps import Sound, Step
+from acorns.protocols.steps import Restore, Sound, Step
 
 Said: TypeAlias = Word | Response | Reply | Rejected | Gap
-Told: TypeAlias = Teach | Cancel | Examples | Feedback | Forget | Attention | Configure | Scene
+Told: TypeAlias = Teach | Cancel | Examples | Feedback | Forget | Restore | Attention | Configure | Scene
 
 SCENE_WAIT_SECONDS = 2.5  # tags may be two seconds late, and take a moment to travel
 RECENT_SECONDS = 120
@@ -126,7 +126,7 @@ class Dialogue:
             case Feedback():
                 return [self.keeper.once(message.id, lambda: self._correct(message, sender))]
         reply = self.keeper.take(message)
-        if isinstance(message, Forget):
+        if isinstance(message, Forget | Restore):
             self.state.recent = [recent for recent in self.state.recent if recent.episode not in reply.episodes]
         return [reply]
 

@@ -95,7 +95,13 @@ def replays_of(preset: Preset, night: Night, examples: Sequence[Taught], most: i
     episodes, replayed = {episode.id: episode for episode in night.episodes}, partial(_replayed, preset, night)
     kinds = {e: (WORD_REPLAYS if len(e.features) < SENTENCE_FRAMES else SENTENCE_REPLAYS)[:most] for e in examples}
     orders = [
-        (episodes[e.id], {f"{n}-{r.least_db}": partial(replayed, e, n, r) for n, r in enumerate(kind, 1)})
+        (
+            episodes[e.id],
+            {
+                f"{n} {r} {projected(preset).frailty_db} {e.speech}": partial(replayed, e, n, r)
+                for n, r in enumerate(kind, 1)
+            },
+        )
         for e, kind in kinds.items()
     ]
     made = cached(preset, night, "replaying in other voices and rooms", orders)

@@ -12,7 +12,7 @@ from acorns.launch.terminal import counted, note, progress_bar, say, say_json, s
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Configure, Settings
 from acorns.protocols.speech import NOTHING, RATE
-from acorns.protocols.tags import clean_tag
+from acorns.protocols.tags import clean_tag, clean_tags
 
 
 def words(arguments: Namespace) -> None:
@@ -103,5 +103,9 @@ def export(arguments: Namespace) -> None:
     from acorns.protocols.lessons import write_lesson
 
     with link.open_brain(arguments) as brain:
-        count = write_lesson(arguments.folder, ((entry.id, brain.example(entry)) for entry in brain.entries()))
+        entries, tags = brain.entries(), set(clean_tags(arguments.tags or []))
+        if unknown := tags - {tag for entry in entries for tag in (*entry.tags, *entry.wrong)}:
+            raise AcornsError(f"the tag {min(unknown)} is not known")
+        wanted = (entry for entry in entries if not tags or tags & {*entry.tags, *entry.wrong})
+        count = write_lesson(arguments.folder, ((entry.id, brain.example(entry)) for entry in wanted))
     say(f"Wrote {counted(count, 'episode')} to {arguments.folder}.")

@@ -141,9 +141,8 @@ def fit_prior(arguments: Namespace) -> None:
         return (read_audio(path, 3600) for path in files)
 
     preset = PRESETS[link.known_preset(arguments.preset)]
-    out = arguments.out or prior.prior_path(preset)
     with progress_bar() as progress:
         arrays = prior.fit_prior(preset, recordings(arguments.talk), recordings(arguments.sounds), progress)
-    with out.open("wb") as file:
+    with arguments.out.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
-    say(f"Wrote {out}.")
+    say(f"Wrote {arguments.out}.")

@@ -5,13 +5,14 @@ import signal
 import time
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from acorns.agent.brain import DATABASE
 from acorns.agent.hearing.timeline import Timeline
 from acorns.launch import link
 from acorns.launch.commands.watching import flatten
@@ -22,30 +23,66 @@ from acorns.protocols.codec import Envelope, Header, from_plain, jsonable, unpac
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Audio, Response
 from acorns.protocols.recording import Recording, RecordingWriter
-from acorns.protocols.speech import RATE, Floats, Word
-from acorns.protocols.steps import DIALOGUE_STATE, RECENT_AUDIO, Part, Snapshot
+from acorns.protocols.speech import RATE, Floats, Utterance, Word
+from acorns.protocols.steps import DIALOGUE_STATE, RECENT_AUDIO, Part, Snapshot, Sound, Step
 from acorns.protocols.topics import TOPIC_OF, TOPICS
 
 LONGEST_SILENCE_SECONDS = 60  # that stands for a gap in an exported file
 
 
 def record(arguments: Namespace) -> None:
+    began = time.time()
     topics = arguments.topics or [topic.name for topic in TOPICS.values() if topic.recorded]
+    if arguments.with_brain and "checkpoint" not in topics:
+        raise AcornsError("--with-brain needs the topic checkpoint, which holds the brain")
+    snapshot = Snapshot(recent_audio=arguments.last, taught_audio=arguments.with_brain)
     address = link.client_of(arguments).address
     with Bus(address, "recorder", ["checkpoint"] if arguments.last else topics) as bus:
         if not bus.wait_connected(1 if arguments.last else 10):  # it may have been started just before its agent
             raise NoAgent(f"no agent is running on {address.url}; start one with `acorns run`")
-        recent = _recent(bus) if arguments.last else []
+        recent = _recent(bus, snapshot) if arguments.last else []
         with RecordingWriter(arguments.file, arguments.force) as writer, suppress(KeyboardInterrupt):
             for envelope in recent:
                 writer.write(envelope)
             if not arguments.last:
-                _follow(bus, writer, "checkpoint" in topics, arguments.seconds)
+                _follow(bus, writer, Intake(snapshot, topics, began), arguments.seconds)
     note(f"Wrote {counted(writer.count, 'message')} to {arguments.file}.")
 
 
-def _follow(bus: Bus, writer: RecordingWriter, checkpoint: bool, seconds: float | None) -> None:
-    snapshot, asked = Snapshot(), 0.0
+class Intake:
+    """What of the bus belongs in a recording: its own checkpoint and what follows it, and no sound from before it."""
+
+    def __init__(self, snapshot: Snapshot, topics: Collection[str], began: float) -> None:
+        self.snapshot, self._began = snapshot, began
+        self._awaits_audio, self._awaits_checkpoint = "audio" in topics, "checkpoint" in topics
+        self._utterance: int | None = None  # the last one that was seen to start
+
+    @property
+    def asks(self) -> bool:
+        """The checkpoint must lie within the recorded audio."""
+        return self._awaits_checkpoint and not self._awaits_audio
+
+    def admits(self, message: object) -> bool:
+        """It takes out of a step what does not belong."""
+        if isinstance(message, Audio) and self._awaits_audio:
+            self._awaits_audio = False
+            return message.unix >= self._began
+        if isinstance(message, Part):
+            wanted = message.checkpoint == (self.snapshot.id if self._awaits_checkpoint else "")
+            self._awaits_checkpoint &= not (wanted and message.last)
+            return wanted
+        if isinstance(message, Step):
+            message.items = [item for item in message.items if self._admits_item(item)]
+        return True
+
+    def _admits_item(self, item: object) -> bool:
+        if isinstance(item, Utterance) and item.state == "started":
+            self._utterance = item.id
+        return item.utterance == self._utterance if isinstance(item, Sound) else not isinstance(item, Part)
+
+
+def _follow(bus: Bus, writer: RecordingWriter, intake: Intake, seconds: float | None) -> None:
+    asked = 0.0
     stop = float("inf") if seconds is None else time.monotonic() + seconds
     note("Recording. Ctrl-C stops.")
 
@@ -56,23 +93,22 @@ def _follow(bus: Bus, writer: RecordingWriter, checkpoint: bool, seconds: float 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, finish)  # an exception could tear the file in the middle of a write
     while (now := time.monotonic()) < stop:
-        if checkpoint and now > asked + 1:
+        if intake.asks and now > asked + 1:
             asked = now
-            bus.publish(snapshot)
+            bus.publish(intake.snapshot)
         envelope = next_message(bus, min(stop, now + 0.2))
-        if envelope and (not isinstance(envelope.message, Part) or envelope.message.checkpoint == snapshot.id):
-            checkpoint = checkpoint and not isinstance(envelope.message, Part)
+        if envelope and intake.admits(envelope.message):
             if envelope.missed:
                 warn(f"{envelope.missed} messages on {envelope.topic} were lost")
             writer.write(envelope)
         writer.flush()
 
 
-def _recent(bus: Bus) -> list[Envelope]:
-    """The brain as it is now, the last of the audio, and what the agent made of it."""
+def _recent(bus: Bus, snapshot: Snapshot) -> list[Envelope]:
+    """The model as it is now, the last of the audio, and what the agent made of it."""
     from acorns.agent.dialogue.manager import DialogueState
 
-    snapshot, envelopes = Snapshot(recent_audio=True), []
+    envelopes = []
     states = {RECENT_AUDIO: b"", DIALOGUE_STATE: b""}
     bus.publish(snapshot)
     while True:
@@ -115,7 +151,7 @@ def summary(arguments: Namespace) -> None:
     topics: Counter[str] = Counter()
     words: Counter[str] = Counter()
     decisions: Counter[str] = Counter()
-    samples, began, brain, gaps = 0, None, False, []
+    samples, began, model, brain, gaps = 0, None, False, False, []
     for envelope in recording.read():
         message = envelope.message
         topics[envelope.topic] += 1
@@ -127,12 +163,15 @@ def summary(arguments: Namespace) -> None:
         elif isinstance(message, Response):
             decisions[message.decision] += 1
         elif isinstance(message, Part):
-            brain = brain or message.last
+            model, brain = model or message.last, brain or message.name == DATABASE
         elif envelope.topic == "gap":
             gaps.append(message.reason)
+    brain &= model
     if arguments.json:
         facts = {"began_unix": began, "audio_seconds": samples / RATE, "has_brain": brain, "cut_off": recording.cut_off}
-        return say_json(facts | {"topics": topics, "responses": decisions, "words": words, "gaps": gaps})
+        return say_json(
+            facts | {"has_model": model, "topics": topics, "responses": decisions, "words": words, "gaps": gaps}
+        )
 
     def listed(counts: Counter[str]) -> str:
         return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "none"
@@ -141,7 +180,7 @@ def summary(arguments: Namespace) -> None:
         [
             ("began", time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(began)) if began else "it is empty"),
             ("audio", f"{samples / RATE:.1f} s" + ", then it was cut off" * recording.cut_off),
-            ("brain", "included" if brain else "not included"),
+            ("brain", "included" if brain else "its model, with no taught audio" if model else "not included"),
             ("responses", listed(decisions)),
             ("words", listed(words)),
             ("gaps", listed(Counter(gaps))),

@@ -1,21 +1,19 @@
 """The replay command: a recording or an audio file through the real processes, on a private bus."""
 
-import json
-import re
 import shutil
 import time
 from argparse import Namespace
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from acorns.agent.brain import DATABASE, Brain, locked, write_atomically
-from acorns.agent.brain.derived import DAMAGE, GENERATIONS, Generations, current_lesson, load_arrays
-from acorns.agent.hearing.timeline import Timeline
+from acorns.agent.brain import DATABASE, GENERATIONS, locked, write_atomically
+from acorns.agent.brain.derived import Generations, current_lesson
 from acorns.launch import link
 from acorns.launch.commands.recordings import placed_audio
+from acorns.launch.commands.script import Script
 from acorns.launch.commands.serving import page
 from acorns.launch.commands.watching import flatten
 from acorns.launch.supervision.supervisor import Supervisor, scratch_brain
@@ -27,29 +25,18 @@ from acorns.protocols.address import Address, private_folder
 from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Audio, Slept
+from acorns.protocols.messages import Audio
 from acorns.protocols.recording import Recording, is_recording
 from acorns.protocols.speech import RATE
-from acorns.protocols.steps import DIALOGUE_STATE, FRONTEND_STATE, QUANTIZER_STATE, Cue, Event, Lesson, Part
-
-STATES = (FRONTEND_STATE, QUANTIZER_STATE, DIALOGUE_STATE)
-
-
-@dataclass
-class Script:
-    """All of a recording but its audio."""
-
-    has_brain: bool = False
-    events: list[Event] = field(default_factory=list)
-    sleeps: list[Slept] = field(default_factory=list)
-    timeline: Timeline = field(default_factory=Timeline)
+from acorns.protocols.steps import Cue, Event, Lesson
 
 
 def replay(arguments: Namespace) -> None:
     recording = Recording(arguments.file) if is_recording(arguments.file) else None
     with scratch_brain() as scratch:
-        states, recorded = scratch.with_name("states"), scratch.with_name("recorded")
-        script = _read_script(recording, recorded, states) if recording else Script()
+        script = Script(private_folder(scratch.with_name("recorded")))
+        if recording:
+            script.read(recording)
         audio = placed_audio(recording, script.timeline) if recording else _file_audio(arguments.file, arguments.speed)
         resumed = script.timeline.sample
         if (first := next(audio, None)) is None:
@@ -64,21 +51,29 @@ def replay(arguments: Namespace) -> None:
                 raise AcornsError("stop the agent before letting a replay change its brain")
             with locked(Path(options.brain), link.chosen_preset(arguments)):
                 options.bus = Address.of(scratch).url  # so that nothing which follows the brain hears the replay
-        elif script.has_brain and not arguments.brain:
-            recorded.rename(scratch)
-            if resumed and (latest := _usable_generation(scratch)) is not None:
-                options.replay, options.checkpoint = "exact", str(states)
-                options.sleeps = [slept.change for slept in script.sleeps if slept.generation > latest]
+            _mend(Path(options.brain))
+        elif not script.has_checkpoint or arguments.brain:
+            _copy_brain(arguments, scratch)
+        elif script.fits():
+            script.brain.rename(scratch)
+            if resumed:
+                options.replay, options.checkpoint = "exact", str(script.folder)
+            elif script.has_taught_audio:
+                _mend(scratch)
+        elif script.has_taught_audio:
+            warn("the recording's model is of another version; its brain is being refitted, so the words may differ")
+            _mend(script.brain.rename(scratch))
         else:
+            warn("the recording's model is of another version, and it holds no brain to refit; playing it on yours")
             _copy_brain(arguments, scratch)
         exact = options.replay == "exact"
-        if not exact:
-            _mend(Path(options.brain))
         events = [e for e in script.events if e.sample >= resumed and (exact or not isinstance(e.message, Lesson))]
-        _play(arguments, options, first, audio, sorted(events, key=lambda event: event.sample))
+        _play(arguments, options, first, audio, sorted(events, key=lambda event: event.sample), script)
 
 
-def _play(arguments: Namespace, options: Options, first: Audio, rest: Iterable[Audio], events: list[Event]) -> None:
+def _play(
+    arguments: Namespace, options: Options, first: Audio, rest: Iterable[Audio], events: list[Event], script: Script
+) -> None:
     def show(envelope: Envelope) -> None:
         if arguments.json:
             say_json(flatten(envelope))
@@ -95,66 +90,29 @@ def _play(arguments: Namespace, options: Options, first: Audio, rest: Iterable[A
             player.sample, player.unix = first.sample, first.unix
             # When lessons are decided anew, they must reach the quantizer at a place that the speed cannot move.
             player.window = 0 if options.replay == "loose" and events else player.window
-            cues = deque(events)
+            cue = partial(_cue, player, deque(events), partial(script.hand_over, brain=Path(options.brain)))
             # Lessons and codebooks follow from all that came before, so that is heard too, but flat out and in silence.
             skip = not events and options.replay == "loose"
             for audio in chain([first], rest):
                 before = audio.sample + len(audio.samples) <= options.quiet_until
                 if not (before and skip):
-                    _cue(player, cues, player.sample)
+                    cue()
                     player.speed = None if before else arguments.speed
                     player.send(audio)
-            _cue(player, cues, player.sample)
+            cue()
             player.settle(end=True)
     if arguments.learn:
         with locked(Path(options.brain), None) as brain:
             link.sleep_now(brain)
 
 
-def _cue(player: Player, cues: deque[Event], sample: int) -> None:
-    while cues and cues[0].sample <= sample:
+def _cue(player: Player, cues: deque[Event], hand_over: Callable[[int], None]) -> None:
+    while cues and cues[0].sample <= player.sample:
         event = cues.popleft()
         player.settle()
-        player.bus.publish(Cue(event.node, event.sample, event.unix, event.sender, event.message), sample)
-
-
-def _read_script(recording: Recording, brain: Path, states: Path) -> Script:
-    """Unpacks the checkpoint into two folders on the way."""
-    script = Script()
-    for envelope in recording.read(["checkpoint", "event", "slept"]):
-        message = envelope.message
-        if isinstance(message, Part) and not script.has_brain:
-            script.has_brain = message.last
-            known = message.name in (DATABASE, *STATES) or re.fullmatch(
-                rf"{GENERATIONS}/[0-9]+-[0-9]+\.npz", message.name
-            )
-            if known:
-                path = (states if message.name in STATES else private_folder(brain)) / message.name
-                with (private_folder(path.parent) / path.name).open("ab") as file:
-                    file.write(message.data)
-        elif isinstance(message, Event):
-            script.events.append(message)
-        elif isinstance(message, Slept):
-            script.sleeps.append(message)
-    if script.has_brain and (states / FRONTEND_STATE).exists():
-        try:
-            script.timeline = Timeline(**json.loads(str(load_arrays(states / FRONTEND_STATE)["timeline"])))
-        except (*DAMAGE, TypeError):
-            raise AcornsError(f"the checkpoint in {recording.path} is damaged") from None
-    return script
-
-
-def _usable_generation(folder: Path) -> int | None:
-    """The latest generation, if this version's ears can use it."""
-    with Brain(folder) as brain:
-        generations = Generations(brain)
-        try:
-            for generation in generations.files():
-                generations.load(generation, brain.preset.ears_key)
-        except DAMAGE:
-            warn("the recording was made with other ears; its brain is being refitted, so the words may differ")
-            return None
-        return generations.latest
+        if isinstance(event.message, Lesson):
+            hand_over(event.message.generation)
+        player.bus.publish(Cue(event.node, event.sample, event.unix, event.sender, event.message), player.sample)
 
 
 def _mend(folder: Path) -> None:
@@ -175,6 +133,7 @@ def _copy_brain(arguments: Namespace, copy: Path) -> None:
             if Generations(brain).files():
                 shutil.copytree(Generations(brain).folder, copy / GENERATIONS, ignore=shutil.ignore_patterns("*.new"))
             write_atomically(copy / DATABASE, copy / "draft", brain.serialize(), durable=False)
+    _mend(copy)
 
 
 def _file_audio(path: Path, speed: float | None) -> Iterator[Audio]:

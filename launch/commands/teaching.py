@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import IO
 
 from acorns.agent.brain import Brain, Entry, digest, locked
-from acorns.agent.brain.derived import FeatureFiles
 from acorns.agent.brain.keeper import check_limits
 from acorns.agent.dialogue.manager import CLIPPED
 from acorns.agent.hearing.endpoints import find_speech, is_clipped
@@ -92,7 +91,6 @@ def _change_ears(arguments: Namespace) -> None:
     preset.ears()
     with locked(folder, None) as brain, brain.writing():
         brain.change_preset(preset.name)
-        FeatureFiles(brain).keep_only(set())
 
 
 def _show(reply: m.Reply, verb: str) -> None:
@@ -136,7 +134,7 @@ class Checked:
 
 
 def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progress) -> Checked:
-    from acorns.protocols.lessons import read_lesson
+    from acorns.protocols.lessons import merged_tags, read_lesson
 
     rows, checked, problems = read_lesson(path), Checked(spool), []
     seen: dict[str, Entry] = {}
@@ -157,8 +155,11 @@ def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progres
             checked.warnings.append(f"{place}: {CLIPPED}")
         if twin := seen.get(key := digest(example.samples)):
             if twin.tags != example.tags:
+                try:
+                    twin.tags = merged_tags(twin.tags, example.tags, twin.kind)
+                except AcornsError as error:
+                    problems.append(f"{row.place}: an earlier row has the same recording, and {error}")
                 checked.warnings.append(f"{place}: an earlier row has the same recording; it gets the tags of both")
-                twin.tags |= example.tags
             continue
         seen[key] = Entry(0, len(example.samples), dict(example.tags), example.kind)
         checked.places.append(place)

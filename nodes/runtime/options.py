@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ class Options:
     # In an exact replay, lessons and sleeps take effect just where they did. In a loose one they are decided anew.
     replay: Literal["exact", "loose"] | None = None
     checkpoint: str | None = None  # the folder with the nodes' states
-    sleeps: list[int] = field(default_factory=list)  # the changes after which the recorded agent slept
     quiet_until: int = 0  # the sample before which nothing is reported
 
     def addresses(self) -> set["Address"]:

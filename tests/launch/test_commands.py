@@ -137,7 +137,9 @@ def test_forget_erases_the_audio_and_all_that_came_from_it(brain):
     assert audio in b"".join(contents(brain).values())
     assert acorns("forget", "banana").stdout == "Forgot banana, and erased 3 episodes.\n"
     assert audio not in b"".join(contents(brain).values())
-    assert {path.name for path in (brain / "cache").iterdir()} <= set("456789")
+    assert b"banana" not in b"".join(contents(brain).values())
+    with Brain(brain) as opened:
+        assert {path.name for path in (brain / "cache").iterdir()} == set(opened.digests().values())
     assert len(list((brain / "generations").iterdir())) == 1
     assert sorted(json_lines("recognize", SPEECH / "banana-3.opus")[0]["scores"]) == KNOWN[1:]
     assert acorns("forget", "--last").stdout == "Forgot episode 9 (window).\n"

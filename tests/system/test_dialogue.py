@@ -1,5 +1,7 @@
 """The dialogue's rules, on a real brain, with the recognizer's steps written out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -101,7 +103,7 @@ def test_a_request_is_carried_out_once_even_across_a_restart(room):
     (forgot,) = room.tell(forget := m.Forget(last=True))
     room.dialogue = Dialogue(Keeper(room.brain))
     assert room.tell(m.Teach(["ball"], id=reply.id)) == [reply]
-    assert room.tell(forget) == [forgot]
+    assert room.tell(forget) == [replace(forgot, tags=[])]  # the brain has kept no word of what it forgot
     assert room.stored == [("teach", {"ball": 1.0})]
 
 

@@ -1,6 +1,7 @@
 """Kills, garbage, a starved processor and a full disk, on the real processes."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from acorns.protocols.speech import RATE, Codebook, Features, Labels, Utterance
 from acorns.protocols.steps import FeatureStep, LabelStep
 from acorns.protocols.topics import TOPICS
 
-from harness import Agent, acorns, clip, first, is_gone, json_lines, need, pause, recognized, talk, until, wav
+from harness import Agent, acorns, clip, contents, first, is_gone, json_lines, need, pause, recognized, talk, until, wav
 from kills import kill_while_teaching
 
 
@@ -217,6 +218,18 @@ def small_disk(tmp_path):
     need(mounted, "the right to mount a file system")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.mark.parametrize("derived", [True, False])
+def test_forget_works_on_a_full_disk(small_disk, brain, derived):
+    folder = small_disk / "brain"
+    shutil.copytree(brain, folder, ignore=None if derived else shutil.ignore_patterns("cache", "generations"))
+    with pytest.raises(OSError, match="No space"):
+        (small_disk / "ballast").write_bytes(bytes(48 * 2**20))
+    assert "erased 3 episodes" in acorns("forget", "banana", "--brain", folder).stdout
+    left = b"".join(contents(folder).values())
+    assert b"banana" not in left and clip("banana-0").tobytes()[20000:20064] not in left
+    assert recognized(folder, "window-3") == ["window"]
 
 
 def test_a_full_disk_refuses_the_lesson_and_loses_nothing(small_disk, brain):

@@ -12,13 +12,26 @@ from acorns.protocols.codec import jsonable
 from acorns.protocols.messages import Response, Scene
 from acorns.protocols.speech import RATE
 
-from harness import ACORNS, Agent, Background, acorns, contents, first, json_lines, pause, refusal, talk, until, wav
+from harness import (
+    ACORNS,
+    Agent,
+    Background,
+    acorns,
+    contents,
+    first,
+    json_lines,
+    pause,
+    refusal,
+    talk,
+    until,
+    wav,
+)
 
 
-def recorder(agent, path):
+def recorder(agent, path, *options):
     """A running `acorns record` that has its checkpoint."""
     with agent.client.listen("checkpoint") as parts:
-        process = Background([*ACORNS, "record", path])
+        process = Background([*ACORNS, "record", path, *options])
         until(lambda: agent.play(pause(0.2)) or getattr(parts.get(0.1), "last", False))
     return process
 
@@ -43,6 +56,7 @@ def test_a_replay_repeats_a_run_with_its_lessons_and_sleeps(agent, tmp_path):
     agent.say("banana-3", "kitchen-3")  # so that the checkpoint has a past
     with recorder(agent, path) as recording:
         agent.responses.clear()
+        agent.say("kitchen-3")
         agent.client.feedback(tags=["cook"])
         agent.say("kitchen-3", "window-3")
         agent.teach("umbrella", "umbrella-0")
@@ -69,7 +83,7 @@ def test_a_replay_repeats_a_run_with_its_lessons_and_sleeps(agent, tmp_path):
     assert contents(agent.brain) == before
 
     (summary,) = json_lines("summary", path)
-    assert (summary["has_brain"], summary["cut_off"], sum(summary["responses"].values())) == (True, False, len(live))
+    assert (summary["has_brain"], summary["cut_off"], sum(summary["responses"].values())) == (False, False, len(live))
     for name in ("out.wav", "out.jsonl", "out.txt"):
         acorns("convert", path, tmp_path / name)
     audio = read_audio(tmp_path / "out.wav", 600)
@@ -82,7 +96,7 @@ def test_a_replay_repeats_a_run_with_its_lessons_and_sleeps(agent, tmp_path):
 
     other = tmp_path / "other"
     acorns("replay", path, "--speed", "max", "--learn", "--brain", other, "--preset", "newborn")
-    assert [row["tag"] for row in json_lines("words", "--brain", other)] == ["umbrella"]
+    assert [row["tag"] for row in json_lines("words", "--brain", other)] == ["cook", "umbrella"]
 
 
 def test_in_a_replay_a_sleep_takes_effect_no_sooner_than_it_did(tmp_path):
