@@ -1,11 +1,14 @@
 """What a tag may be."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_TAG_CHARACTERS, MAX_TAGS
 from acorns.protocols.speech import NOTHING, slot_of
+
+_SPACED_SLOT = re.compile(r"(?<![^\s,])([^\s,=]+)\s*=\s*([^\s,=]+)(?![^\s,])")
 
 
 def clean_tag(text: str) -> str:
@@ -33,6 +36,8 @@ def clean_tags(texts: Iterable[str]) -> list[str]:
 
 def clean_meaning(texts: Iterable[str]) -> list[str]:
     """The tags that someone gives as the meaning of one utterance."""
+    if "=" in (texts := list(texts)):  # drink = mocha, as a shell splits it
+        texts = split_tags(" ".join(texts))
     tags = list(clean_certainties(dict.fromkeys(texts, 1.0)))
     if NOTHING in tags and len(tags) > 1:
         raise AcornsError(f"the tag {NOTHING} means none of my words, so it stands alone")
@@ -54,5 +59,5 @@ def clean_certainties(tags: Mapping[str, float]) -> dict[str, float]:
 
 
 def split_tags(text: str) -> list[str]:
-    """The tags in a cell or a line, which spaces or commas separate."""
-    return text.replace(",", " ").split()
+    """The tags in a cell or a line, which spaces or commas separate. Spaces around a slot's = do not."""
+    return _SPACED_SLOT.sub(r"\1=\2", text).replace(",", " ").split()
