@@ -2,6 +2,7 @@
 
 from acorns.agent.brain import Brain, Change
 from acorns.agent.brain.derived import DAMAGE, FeatureFiles, Generations, current_lesson
+from acorns.agent.learning.sleep import sleep
 from acorns.agent.parts.episode import Belief, Progress, SleepReport
 from acorns.agent.parts.model import Model, codebook_of
 from acorns.protocols.messages import Slept
@@ -89,8 +90,6 @@ def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
 
 
 def _refit(brain: Brain, progress: Progress | None, writable: bool) -> tuple[Model, SleepReport, Lesson]:
-    from acorns.agent.learning.sleep import sleep
-
     with brain.reading():
         lesson, entries, settings = current_lesson(brain), brain.entries(), brain.settings
         cache = FeatureFiles(brain, writable)

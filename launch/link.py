@@ -8,6 +8,9 @@ from typing import TypeAlias
 
 from acorns.agent.brain import Brain, check_vacant, locked
 from acorns.agent.brain.derived import retire, sweep
+from acorns.agent.brain.keeper import Keeper
+from acorns.agent.brain_model import sleep_brain
+from acorns.agent.dialogue.manager import Dialogue
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.protocols import messages as m
@@ -77,9 +80,6 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
 
         yield lambda request: client.request(request, watch)
         return
-    from acorns.agent.brain.keeper import Keeper
-    from acorns.agent.dialogue.manager import Dialogue
-
     with locked(brain_folder(arguments), preset if create else None) as brain:
         dialogue = Dialogue(Keeper(brain))
 
@@ -96,8 +96,6 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
 
 def sleep_now(brain: Brain, progress: Progress | None = None) -> m.Slept:
     """A sleep with no agent running, under the brain's lock."""
-    from acorns.agent.brain_model import sleep_brain
-
     sweep(brain)
     slept = sleep_brain(brain, progress)
     retire(brain, slept.generation)

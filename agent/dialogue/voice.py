@@ -7,8 +7,10 @@ import numpy as np
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain.keeper import INCIDENTAL
+from acorns.agent.brain_model import Knowledge
 from acorns.agent.hearing.frontend import trimmed
 from acorns.agent.parts.frontend import Ears
+from acorns.agent.pipeline import recognize
 from acorns.protocols.messages import Response
 from acorns.protocols.speech import RATE, Floats
 
@@ -49,9 +51,6 @@ class Voice:
         if len(entries[0].tags) == 1 and len(whole) < 1.5 * RATE:
             return whole
         # It was only ever said inside sentences, so the agent listens for it there.
-        from acorns.agent.brain_model import Knowledge
-        from acorns.agent.pipeline import recognize
-
         model = Knowledge(self._brain, self._lesson).model
         for entry in entries[:TRIED_EPISODES]:
             audio = self._brain.audio(entry.id)

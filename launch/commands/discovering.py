@@ -13,6 +13,7 @@ from acorns.agent.discovery.stretches import Group, Occurrence, Stretch, listen
 from acorns.agent.parts.episode import Progress
 from acorns.launch import link
 from acorns.launch.commands.recordings import continuous
+from acorns.launch.commands.serving import need_extra, shown
 from acorns.launch.terminal import counted, note, progress_bar, say, say_json, say_table, warn
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address, private_folder
@@ -98,8 +99,6 @@ def discover(arguments: Namespace) -> int:
         if arguments.graph.suffix.lower() not in (".dot", ".gv") or not arguments.graph.parent.is_dir():
             raise AcornsError(f"{arguments.graph} must end in .dot or .gv, in a folder that exists")
     if arguments.page:
-        from acorns.launch.commands.serving import need_extra
-
         need_extra("ui", "aiohttp")
     ears = methods.suited(link.chosen_preset(arguments)).ears()
 
@@ -156,7 +155,6 @@ def _show(groups: Sequence[Group], files: Sequence[str], json: bool) -> None:
 
 
 def _serve(arguments: Namespace, groups: Sequence[Group], files: Sequence[str]) -> None:
-    from acorns.launch.commands.serving import shown
     from acorns.nodes.page.discovery import DiscoveryPage, Shown
     from acorns.nodes.page.web import serving
 

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from acorns.agent import pipeline
+from acorns.agent.brain_model import load_model
+from acorns.agent.dialogue.gate import attended
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
@@ -17,19 +20,15 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import NOTHING, RATE, Floats, slot_of
 
 if TYPE_CHECKING:
-    from acorns.agent.pipeline import Recognition
     from acorns.launch.commands.plotting import Plotter
 
 
 def _listener(
     arguments: Namespace, progress: Progress, plotter: "Plotter | None" = None
-) -> Callable[[Path], "Recognition"]:
+) -> Callable[[Path], pipeline.Recognition]:
     """Hears each file as the live agent would if it had just started."""
     with link.open_brain(arguments) as brain:
-        from acorns.agent.brain_model import load_model
-        from acorns.agent.dialogue.gate import attended
         from acorns.agent.numeric.jit import start_compiler
-        from acorns.agent.pipeline import recognize
 
         start_compiler()
         ears, settings, model = brain.preset.ears(), brain.settings, load_model(brain, progress)
@@ -42,8 +41,8 @@ def _listener(
                 progress(f"{path.name}: minute {samples // (60 * RATE)}", 0, 0)
             yield block
 
-    def listen(path: Path) -> "Recognition":
-        heard = (plotter.hear if plotter else recognize)(model, ears, blocks(path))
+    def listen(path: Path) -> pipeline.Recognition:
+        heard = (plotter.hear if plotter else pipeline.recognize)(model, ears, blocks(path))
         heard.words[:] = attended(heard.words, settings)
         return heard
 

@@ -5,17 +5,21 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from acorns.agent.brain import Brain, locked
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
+from acorns.launch.commands.devices import find_devices
 from acorns.launch.commands.serving import page
 from acorns.launch.supervision.supervisor import Supervisor
 from acorns.launch.terminal import describe, note, plain, say
 from acorns.nodes.runtime.options import Options, module_of
+from acorns.nodes.sound.portaudio import channel_count, find_device
 from acorns.protocols.address import default_keys, is_served
-from acorns.protocols.client import CHAIN
+from acorns.protocols.client import CHAIN, Client
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.keys import load_key, make_client_keys, make_keys
 from acorns.protocols.messages import MUTED_BY, Gap, Level, Question, Response, Slept
 
 METER_CELLS, METER_FLOOR_DB = 30, -70
@@ -36,15 +40,10 @@ def _options(arguments: Namespace) -> Options:
 def _check_ends(options: Options, capture: bool) -> None:
     """Finds the input and the output before anything is started or written."""
     if options.source:
-        from pathlib import Path
-
         from acorns.protocols.audio import read_blocks
 
         next(read_blocks(Path(options.source)), None)
     if options.speaker is not None or (capture and not options.source):
-        from acorns.launch.commands.devices import find_devices
-        from acorns.nodes.sound.portaudio import channel_count, find_device
-
         devices = find_devices()
         if options.speaker is not None:
             options.speaker = find_device(devices, options.speaker, output=True).name
@@ -61,8 +60,6 @@ def run(arguments: Namespace) -> None:
         if is_served(address):
             raise AcornsError(f"an agent is already running on this brain or bus ({address.url})")
         if address.is_tcp and address.url == arguments.bus:
-            from acorns.protocols.keys import load_key
-
             load_key(address.key_folder / "server.key_secret")
     _check_ends(options, not arguments.no_capture)
     if not Brain.exists(folder):
@@ -82,8 +79,6 @@ def run(arguments: Namespace) -> None:
 
 
 def _watch(supervisor: Supervisor, meter: Callable[[Level | None, str], None] | None) -> None:
-    from acorns.protocols.client import Client
-
     options, shown, level = supervisor.options, None, None
     client = Client(options.brain, keys=options.keys, name="terminal")
     topics = ["response", "question", "slept", *(["level"] if meter else [])]
@@ -156,8 +151,6 @@ def node(arguments: Namespace) -> None:
 
 
 def keys(arguments: Namespace) -> None:
-    from acorns.protocols.keys import make_client_keys, make_keys
-
     folder = (arguments.keys or default_keys()).absolute()
     make_keys(folder)
     say(f"The agent's keys are in {folder}.")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from acorns.agent.brain import DATABASE, GENERATIONS, locked, write_atomically
 from acorns.agent.brain.derived import Generations, current_lesson
+from acorns.agent.brain_model import Knowledge
 from acorns.launch import link
 from acorns.launch.commands.recordings import placed_audio
 from acorns.launch.commands.script import Script
@@ -117,8 +118,6 @@ def _cue(player: Player, cues: deque[Event], hand_over: Callable[[int], None]) -
 
 def _mend(folder: Path) -> None:
     """Sleeps now if the brain's model lacks anything, so that no sleep has to overtake the replay."""
-    from acorns.agent.brain_model import Knowledge
-
     with locked(folder, None) as brain:
         knowledge = Knowledge(brain, current_lesson(brain))
         if knowledge.damaged or knowledge.waiting:

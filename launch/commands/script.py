@@ -7,6 +7,7 @@ from pathlib import Path
 from acorns.agent.brain import DATABASE, GENERATIONS, Brain
 from acorns.agent.brain.checkpoint import MADE_BY, MODEL, made_by
 from acorns.agent.brain.derived import DAMAGE, GENERATION_NAME, current_lesson, load_arrays
+from acorns.agent.brain_model import Knowledge
 from acorns.agent.hearing.timeline import Timeline
 from acorns.protocols.address import private_folder
 from acorns.protocols.errors import AcornsError
@@ -44,7 +45,6 @@ class Script:
 
     def fits(self) -> bool:
         """Whether this version can use the checkpoint's model and states as they are."""
-        from acorns.agent.brain_model import Knowledge
 
         stamp = self.folder / MADE_BY
         with Brain(self.brain) as brain:

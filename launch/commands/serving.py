@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import time
+import webbrowser
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from acorns.launch.terminal import note, progress_bar, warn
 from acorns.nodes.runtime.options import Options
 from acorns.protocols.address import Address, private_folder
 from acorns.protocols.bus import Bus
+from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError
 
 
@@ -53,8 +55,6 @@ def shown(url: str, folder: Path, browse: bool) -> Iterator[None]:
     note(f"The page is at {url}")
     desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if browse and desktop and sys.stderr.isatty():
-        import webbrowser
-
         threading.Thread(target=webbrowser.open, args=(door.as_uri(),), daemon=True).start()
     try:
         yield
@@ -91,7 +91,6 @@ def wyoming(arguments: Namespace) -> None:
 def ros(arguments: Namespace) -> None:
     need_extra("ros", "cyclonedds")
     from acorns.nodes.bridges.ros import Bridge
-    from acorns.protocols.client import Client
 
     domain = os.environ.get("ROS_DOMAIN_ID") or "0" if arguments.domain is None else str(arguments.domain)
     if not (domain.isdecimal() and int(domain) <= 232):

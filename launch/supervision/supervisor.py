@@ -23,6 +23,7 @@ from acorns.protocols.bus import Bus
 from acorns.protocols.client import CHAIN
 from acorns.protocols.codec import Malformed
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.keys import make_keys
 from acorns.protocols.messages import Gap, Health, Ping
 from acorns.protocols.speech import RATE
 
@@ -114,8 +115,6 @@ class Supervisor:
             for address in self.options.addresses():
                 stack.enter_context(claim(address, "supervisor"))
             if self.address.is_tcp:  # on Windows, where even the local bus needs keys
-                from acorns.protocols.keys import make_keys
-
                 make_keys(self.address.key_folder)
             bus = stack.enter_context(Bus(self.address, "supervisor", ["health", "ping"]))
             starter = stack.enter_context(closing(Starter()))

@@ -6,14 +6,24 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import cache, lru_cache
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from acorns.agent.brain import Brain
+from acorns.agent.brain.derived import FeatureFiles, current_lesson
+from acorns.agent.brain_model import Knowledge
+from acorns.agent.learning.appraisal import appraise, stretches
+from acorns.agent.learning.features import MemoryCache
+from acorns.agent.parts.episode import Belief
+from acorns.agent.parts.model import Model
+from acorns.agent.presets import PRESETS
 from acorns.nodes.runtime.lifeline import end_with_parent
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import Floats
+from acorns.protocols.steps import Lesson
 
 IDLE_SECONDS = 300  # after which the process ends, and gives its memory back
 
@@ -68,17 +78,6 @@ class Appraiser:
 def main() -> None:
     if hasattr(os, "nice"):
         os.nice(19)
-    from functools import cache, lru_cache
-
-    from acorns.agent.brain import Brain
-    from acorns.agent.brain.derived import FeatureFiles, current_lesson
-    from acorns.agent.brain_model import Knowledge
-    from acorns.agent.learning.appraisal import appraise, stretches
-    from acorns.agent.learning.features import MemoryCache
-    from acorns.agent.parts.episode import Belief
-    from acorns.agent.parts.model import Model
-    from acorns.agent.presets import PRESETS
-    from acorns.protocols.steps import Lesson
 
     class Borrowed(MemoryCache):
         """Reads the brain's cached features, which only its sleep may write."""

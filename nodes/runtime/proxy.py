@@ -7,6 +7,7 @@ import zmq
 from acorns.nodes.runtime.options import Options
 from acorns.protocols.address import Address, claim
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.keys import Authorized, make_keys, secure_server
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.topics import TOPICS
 
@@ -36,8 +37,6 @@ def main(options: Options) -> None:
 def _require_keys(context: "zmq.Context[zmq.Socket[bytes]]", address: Address, stack: ExitStack, make: bool) -> None:
     from zmq.auth.thread import ThreadAuthenticator
 
-    from acorns.protocols.keys import Authorized, make_keys
-
     if make:
         make_keys(address.key_folder)
     authenticator = ThreadAuthenticator(context)
@@ -49,8 +48,6 @@ def _require_keys(context: "zmq.Context[zmq.Socket[bytes]]", address: Address, s
 def _bind(socket: "zmq.Socket[bytes]", endpoint: str, address: Address) -> None:
     address.tune(socket)
     if address.is_tcp:
-        from acorns.protocols.keys import secure_server
-
         secure_server(socket, address.key_folder)
     try:
         socket.bind(endpoint.replace("://localhost:", "://127.0.0.1:"))

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from acorns.agent.brain import Brain
+from acorns.agent.brain_model import sleep_brain
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.runtime.vigil import Vigil
 from acorns.protocols.messages import Progress
@@ -56,7 +57,6 @@ class Worker:
 def main(options: Options) -> None:
     if hasattr(os, "nice"):
         os.nice(10)
-    from acorns.agent.brain_model import sleep_brain
 
     last = 0.0
 
