@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from acorns.agent.brain import Brain
-from acorns.agent.live.intake import DEAF_SECONDS, Intake
+from acorns.agent.live.reception import DEAF_SECONDS, Reception
 from acorns.agent.presets import PRESETS
 from acorns.nodes.runtime.node import Node
 from acorns.nodes.runtime.options import Options
@@ -26,38 +26,38 @@ class FrontendNode(Node):
         else:
             with Brain(Path(options.brain)) as brain:
                 preset = brain.preset
-        self._intake = Intake(preset.ears(), options.resume_sample or 0, options.quiet_until)
+        self._reception = Reception(preset.ears(), options.resume_sample or 0, options.quiet_until)
         self._last_arrival = time.monotonic()
         super().__init__(options)
         self._holds = None if options.replay else Holds(self.bus.address)
-        self._intake.timeline.shut = self._holds.load() if self._holds else {}
+        self._reception.timeline.shut = self._holds.load() if self._holds else {}
         if path := self.saved_state(FRONTEND_STATE):
-            self._intake.restore(path)
-        self.health.sample, self.health.problem = self._intake.sample, self._intake.problem
+            self._reception.restore(path)
+        self.health.sample, self.health.problem = self._reception.sample, self._reception.problem
 
     def handle(self, envelope: Envelope) -> None:
-        message, header, intake = envelope.message, envelope.header, self._intake
+        message, header, reception = envelope.message, envelope.header, self._reception
         if isinstance(message, Snapshot):
-            return self.publish(*intake.snapshot(message, pack))
-        if (messages := intake.hear(f"{header.source}/{header.run}", message, time.time())) is None:
+            return self.publish(*reception.snapshot(message, pack))
+        if (messages := reception.hear(f"{header.source}/{header.run}", message, time.time())) is None:
             return self.reject(Rejected("audio", header.source, "another source is feeding audio"))
-        self._last_arrival, self.health.sample = time.monotonic(), intake.sample
+        self._last_arrival, self.health.sample = time.monotonic(), reception.sample
         self.publish(*messages)
         if self.bus.wanted("level"):
-            self.publish(*intake.level(message))
+            self.publish(*reception.level(message))
 
     def take(self, message: Input, sender: str, unix: float) -> None:
         if isinstance(message, Mute):
-            self._intake.timeline.mute(sender, message, unix)
+            self._reception.timeline.mute(sender, message, unix)
             if self._holds:
-                self._holds.save(self._intake.timeline.shut)
+                self._holds.save(self._reception.timeline.shut)
             self.publish(Reply(message.id))
 
     def tick(self, idle: bool) -> None:
         if idle and time.monotonic() - self._last_arrival > DEAF_SECONDS:
-            self.publish(*self._intake.stall(bool(self.options.replay)))
-        holders = self._intake.timeline.holders(time.time()) if self._holds else []
-        self.report(MUTED_BY + ", ".join(holders) if holders else self._intake.problem)
+            self.publish(*self._reception.stall(bool(self.options.replay)))
+        holders = self._reception.timeline.holders(time.time()) if self._holds else []
+        self.report(MUTED_BY + ", ".join(holders) if holders else self._reception.problem)
 
 
 def main(options: Options) -> None:

@@ -26,7 +26,7 @@ TOO_LATE = "the audio arrives too late to use: the processor is overloaded, or t
 ZEROS = "the input is all zeros: is the microphone muted?"
 
 
-class Intake:
+class Reception:
     """One stream. Its methods return the messages to publish."""
 
     def __init__(self, ears: Ears, resume_sample: int = 0, quiet_until: int = 0) -> None:
