@@ -65,8 +65,8 @@ def test_a_replay_repeats_a_run_with_its_lessons_and_sleeps(agent, tmp_path):
         agent.say("umbrella-1", "telephone-3")
         agent.client.sleep()
         agent.say("umbrella-3")
-        agent.client.forget("banana")
         agent.client.attend(["umbrella", "banana"])
+        agent.client.forget("banana")
         agent.say("banana-3", "window-3", "umbrella-2")
         agent.client.configure()
         assert recording.stop() == 0
