@@ -1,6 +1,7 @@
 """Recovery times, many kills, and a long run, on the tests' synthetic words.
 
 python benchmarks/faults.py recovery
+python benchmarks/faults.py hangs
 python benchmarks/faults.py kills [--kills 200]
 python benchmarks/faults.py endurance [--hours 8] [--preset NAME]
 """
@@ -22,10 +23,12 @@ import psutil
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import Generations
 from acorns.protocols.audio import write_audio
-from acorns.protocols.client import Client
+from acorns.protocols.client import CHAIN, Client
 from acorns.protocols.speech import RATE, Utterance
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+from hangs import hang
+
 from harness import (
     ACORNS,
     KNOWN,
@@ -34,6 +37,7 @@ from harness import (
     acorns,
     clip,
     first,
+    is_gone,
     lesson_csv,
     memory_mb,
     pause,
@@ -45,11 +49,15 @@ from harness import (
 from kills import kill_while_teaching
 
 
-def recovery(brain, _):
-    """From kill -9 to the start of the first utterance whose word is committed, with a word said every 1.3 s."""
+def talked_to(brain):
+    """An agent that is said a word every 1.3 s."""
     word = np.concatenate([clip("banana-3"), pause(0.2)])
-    file = wav(brain.with_name("talk.wav"), np.concatenate([pause(), np.tile(word, 400)]))
-    with Agent(brain, "--source", file) as agent, agent.client.responses(max_age=None) as responses:
+    return Agent(brain, "--source", wav(brain.with_name("talk.wav"), np.concatenate([pause(), np.tile(word, 400)])))
+
+
+def recovery(brain, _):
+    """From kill -9 to the start of the first utterance whose word is committed."""
+    with talked_to(brain) as agent, agent.client.responses(max_age=None) as responses:
         for name in ("capture", "frontend", "quantizer", "recognizer", "dialogue", "proxy"):
             ready, heard = [], []
             for _ in range(3):
@@ -61,6 +69,23 @@ def recovery(brain, _):
                 response = first(responses, lambda r, t=killed: getattr(r, "words", None) and r.start_unix > t)
                 heard.append(round(response.start_unix - killed, 2))
             yield {"killed": name, "ready_after_s": ready, "first_utterance_heard_began_after_s": heard}
+
+
+def hangs(brain, _):
+    """From SIGSTOP until all are replaced and the next word is committed, or for the sleep worker a sleep is done."""
+    everything = ["capture", *CHAIN, "proxy", "forker", "sleep"]
+    for names in (["frontend"], ["quantizer", "recognizer"], ["proxy"], ["sleep"], everything):
+        with talked_to(brain) as agent, agent.client.responses() as responses:
+            seconds = []
+            for _ in range(3):
+                hung, stopped = hang(agent, names), time.time()
+                until(lambda hung=hung: all(map(is_gone, hung)))
+                if names == ["sleep"]:
+                    agent.client.sleep()
+                else:
+                    first(responses, lambda r, t=stopped: getattr(r, "words", None) and r.start_unix > t + 1)
+                seconds.append(round(time.time() - stopped, 1))
+        yield {"stopped": names, "back_after_s": seconds}
 
 
 def kills(brain, arguments):
@@ -114,7 +139,7 @@ def endurance(brain, arguments):
 
 
 def main():
-    benchmarks = {benchmark.__name__: benchmark for benchmark in (recovery, kills, endurance)}
+    benchmarks = {benchmark.__name__: benchmark for benchmark in (recovery, hangs, kills, endurance)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("which", choices=benchmarks)
     parser.add_argument("--preset", default="default")

@@ -12,11 +12,12 @@ import numpy as np
 import psutil
 import pytest
 import zmq
+from hangs import hang, is_node
 
 from acorns.protocols.bus import Bus
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
-from acorns.protocols.messages import Audio, Gap, Level, Rejected, Sleep
+from acorns.protocols.messages import Audio, Gap, Level, Rejected
 from acorns.protocols.speech import RATE, Codebook, Features, Labels, Utterance
 from acorns.protocols.steps import FeatureStep, LabelStep
 from acorns.protocols.topics import TOPICS
@@ -64,11 +65,7 @@ def test_the_nodes_outlive_their_forker_and_a_new_one_restarts_them(agent):
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a forker")
 @pytest.mark.parametrize("names", [("quantizer", "recognizer"), ("forker", "proxy", "frontend", "dialogue", "sleep")])
 def test_any_set_of_hung_processes_comes_back(agent, names):
-    hung = [psutil.Process(agent.pid(name)) for name in names if name not in ("forker", "sleep")]
-    hung += psutil.Process(agent.process.pid).children() * ("forker" in names)
-    hung += [stopped_sleep(agent)] if "sleep" in names else []
-    for process in hung:
-        process.suspend()
+    hung = hang(agent, names)
     until(lambda: all(map(is_gone, hung)), "the hung processes to be ended")
     agent.wait_ready()
     assert agent.say("banana-3") == ["banana"]
@@ -76,15 +73,8 @@ def test_any_set_of_hung_processes_comes_back(agent, names):
         assert [node["restarts"] for node in json_lines("status")[0]["nodes"]] == [0, 1, 1, 0]
 
 
-def stopped_sleep(agent):
-    agent.client.publish(Sleep())
-    (worker,) = until(lambda: [child for child in agent.family() if is_node(child, "sleep")], "a sleep")
-    worker.suspend()
-    return worker
-
-
 def test_a_hung_sleep_is_replaced(agent):
-    worker = stopped_sleep(agent)
+    (worker,) = hang(agent, ["sleep"])
     assert agent.client.sleep().slept
     assert is_gone(worker)
 
@@ -127,13 +117,6 @@ def test_restarts_are_capped(agent):
     assert agent.wait() == 1
     assert "giving up" in agent.log[-1]
     assert all(map(is_gone, family))
-
-
-def is_node(process, name):
-    try:
-        return name in (process.name(), *process.cmdline())
-    except psutil.Error:
-        return False
 
 
 def test_acknowledged_lessons_outlast_kills(brain):
