@@ -28,7 +28,6 @@ from acorns.protocols.speech import RATE, Utterance
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from hangs import hang
-
 from harness import (
     ACORNS,
     KNOWN,

@@ -64,7 +64,8 @@ def settings(arguments: Namespace) -> None:
     required = {clean_tag(tag): _share(confidence) for tag, confidence in arguments.require or []}
     Settings(**changes)  # refuses bad values before any brain is made
     if changes or required or link.agent_runs(arguments):
-        with progress_bar() as progress, link.link(arguments, progress, create="wake" not in changes) as ask:
+        names_words = required or changes.get("wake") or changes.get("active")  # which a new brain would not know
+        with progress_bar() as progress, link.link(arguments, progress, create=not names_words) as ask:
             if required:
                 merged = (ask(Configure()).settings or Settings()).min_confidence | required
                 changes["min_confidence"] = {tag: least for tag, least in merged.items() if least > 0}

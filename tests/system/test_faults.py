@@ -12,7 +12,6 @@ import numpy as np
 import psutil
 import pytest
 import zmq
-from hangs import hang, is_node
 
 from acorns.protocols.bus import Bus
 from acorns.protocols.errors import AcornsError
@@ -22,6 +21,7 @@ from acorns.protocols.speech import RATE, Codebook, Features, Labels, Utterance
 from acorns.protocols.steps import FeatureStep, LabelStep
 from acorns.protocols.topics import TOPICS
 
+from hangs import hang, is_node
 from harness import Agent, acorns, clip, contents, first, is_gone, json_lines, need, pause, recognized, talk, until, wav
 from kills import kill_while_teaching
 

@@ -120,6 +120,7 @@ def test_a_microphone_that_is_silent_stalls_vanishes_or_is_swapped(pulse, brain)
             )
             pulse.control("unload-module", module.split()[0])
             assert "to spk.monitor" in first(gaps, lambda gap: isinstance(gap, Gap) and "moved" in gap.reason).reason
+            pulse.control("set-default-source", "spk.monitor")  # the server itself returns to its default one
             pulse.control("load-module", *module.split()[1:])
             assert "to mic.monitor" in first(gaps, lambda gap: "moved" in gap.reason).reason
         assert hear(agent, pulse, "window-3") == ["window"]
