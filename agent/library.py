@@ -15,6 +15,7 @@ from acorns.agent.parts.episode import Episode
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline, recognize
 from acorns.agent.presets import PRESETS
+from acorns.protocols.channels import Downmix
 from acorns.protocols.messages import check_samples, require
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats, Word
 from acorns.protocols.tags import clean_meaning
@@ -27,6 +28,7 @@ class Converter:
 
     def __init__(self, rate: int) -> None:
         require(LOWEST_RATE <= rate <= HIGHEST_RATE, f"the rate must be from {LOWEST_RATE} to {HIGHEST_RATE} Hz")
+        self._downmix = Downmix()
         self._resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
 
     def push(self, block: NDArray[Any], last: bool = False) -> Floats:
@@ -36,7 +38,7 @@ class Converter:
         shaped = block.ndim == 1 or (block.ndim == 2 and 0 < block.shape[1] <= 32)
         require(shaped, "audio must have the shape (samples,) or (samples, channels)")
         samples = block.astype(np.float32) / (np.iinfo(block.dtype).max + 1.0 if block.dtype.kind == "i" else 1.0)
-        samples = samples.mean(axis=1) if samples.ndim == 2 else samples
+        samples = self._downmix(samples) if samples.ndim == 2 else samples
         check_samples(samples, np.inf)
         return np.asarray(self._resampler.resample_chunk(samples, last) if self._resampler else samples, np.float32)
 

@@ -262,7 +262,9 @@ def build_parser() -> Parser:
     command = add("fit-prior", "listening", "fit a preset's statistics of background talk and sounds")
     command.add_argument("--talk", type=_path, required=True, metavar="DIR", help="recordings of speech")
     command.add_argument("--sounds", type=_path, required=True, metavar="DIR", help="recordings of other sounds")
-    command.add_argument("--out", type=_path, required=True, metavar="FILE", help="the .npz file to write")
+    command.add_argument(
+        "--out", type=_path, metavar="FILE", help="default: the preset's file in ACORNS_PRIORS, if that is set"
+    )
     return parser
 
 

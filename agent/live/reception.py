@@ -18,7 +18,6 @@ from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Float
 from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Item, Part, Snapshot, Sound
 
 RECENT_SECONDS = 30
-LEAD_SECONDS = 2
 DEAF_SECONDS = 2.0
 HOPELESS_SECONDS = 10.0  # live audio that is older is skipped, in order to catch up
 NO_AUDIO = "no audio is arriving"
@@ -37,7 +36,7 @@ class Reception:
         self._frontend, self._quiet_until = Frontend(ears), quiet_until
         self._recent: deque[Audio] = deque()
         self._features: list[Floats] = []
-        self._wanted: list[str] = []  # the checkpoints that wait for the utterance to end
+        self._wanted: list[tuple[str, int]] = []  # the checkpoints that wait for a pause, each since this sample
         self._taken: deque[str] = deque(maxlen=20)
         self._flowing = False
         self._last_step = self._last_sound = self._last_level = 0
@@ -89,7 +88,7 @@ class Reception:
             return []
         self._taken.append(snapshot.id)
         if not snapshot.recent_audio:
-            self._wanted = [*self._wanted, snapshot.id][-10:]
+            self._wanted = [*self._wanted, (snapshot.id, self.sample)][-10:]
             return []
         blocks = [block for block in self._recent if self.sample - block.sample <= RECENT_SECONDS * RATE]
         return [FeatureStep(self.sample, self.timeline.unix, [Part(snapshot.id, RECENT_AUDIO, pack(blocks))])]
@@ -101,11 +100,17 @@ class Reception:
         self._recent.append(Audio(self.sample - len(lead), 0.0, lead, "replay"))
         self._frontend.restore(state)
 
-    def _state(self) -> bytes:
-        """The next utterance may begin in audio that has come already, so that belongs to the state."""
-        lead = self._samples(max(0, self.sample - LEAD_SECONDS * RATE), self.sample)
-        timeline = np.array(json.dumps(asdict(self.timeline)))
-        return pack_arrays(self._frontend.state() | {"timeline": timeline, "lead": lead})
+    def _checkpoint(self) -> list[Part]:
+        """The next utterance may begin in audio that has come already, so that belongs to the state.
+
+        A checkpoint therefore waits until none of that audio is from before it was asked for.
+        """
+        (checkpoint, since), state = self._wanted[0], self._frontend.state()
+        if (start := self.sample - len(state["audio"])) < since:
+            return []
+        del self._wanted[0]
+        state |= {"timeline": np.array(json.dumps(asdict(self.timeline))), "lead": self._samples(start, self.sample)}
+        return [Part(checkpoint, FRONTEND_STATE, pack_arrays(state))]
 
     def _remember(self, audio: Audio, start: int) -> None:
         if len(audio.samples):
@@ -133,7 +138,7 @@ class Reception:
                     items.append(Sound(item.id, self._samples(item.id, item.end_sample), np.concatenate(features)))
             items.append(item)
         if self._wanted and len(audio.samples) and not self._frontend.speaking:
-            items.append(Part(self._wanted.pop(0), FRONTEND_STATE, self._state()))
+            items += self._checkpoint()
         # In silence a step a second is enough to keep the dialogue's time.
         if not (items or audio.end or audio.sync or abs(self.sample - self._last_step) >= RATE):
             return []

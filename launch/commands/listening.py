@@ -1,5 +1,6 @@
 """The commands that listen to files, with no bus: recognize, evaluate and fit-prior."""
 
+import os
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -140,8 +141,11 @@ def fit_prior(arguments: Namespace) -> None:
         return (read_audio(path, 3600) for path in files)
 
     preset = PRESETS[link.known_preset(arguments.preset)]
+    if not arguments.out and not os.environ.get("ACORNS_PRIORS"):
+        raise AcornsError("give --out FILE, or set ACORNS_PRIORS to a folder: the shipped statistics are not replaced")
+    out = arguments.out or prior.prior_path(preset)
     with progress_bar() as progress:
         arrays = prior.fit_prior(preset, recordings(arguments.talk), recordings(arguments.sounds), progress)
-    with arguments.out.open("wb") as file:
+    with out.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
-    say(f"Wrote {arguments.out}.")
+    say(f"Wrote {out}.")

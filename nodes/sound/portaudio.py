@@ -13,6 +13,7 @@ import numpy as np
 import soxr
 
 from acorns.nodes.sound.batching import PERIOD
+from acorns.protocols.channels import Downmix
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Floats
 
@@ -140,7 +141,7 @@ def record(system: Any, device: Device, channel: int | None, wanted: Callable[[]
     """Blocks of mono audio at the agent's rate, of about `wanted` periods. A device that stalls makes this hang."""
     channels, rate = channel_count(device, channel), recording_rate(system, device)
     resampler = cache(lambda: soxr.ResampleStream(rate, RATE, 1))  # on first use: it complains at exit if stuck here
-    period = PERIOD * rate // RATE
+    period, downmix = PERIOD * rate // RATE, Downmix()
     try:
         stream = system.open(
             rate,
@@ -154,7 +155,7 @@ def record(system: Any, device: Device, channel: int | None, wanted: Callable[[]
             mono = np.frombuffer(stream.read(wanted() * period, exception_on_overflow=False), np.float32)
             if channels > 1:
                 block = mono.reshape(-1, channels)
-                mono = block[:, channel - 1].copy() if channel else block.mean(axis=1)
+                mono = block[:, channel - 1].copy() if channel else downmix(block)
             if not np.abs(mono).max() <= 1:
                 mono = np.nan_to_num(mono).clip(-1, 1)
             if len(mono := mono if rate == RATE else resampler().resample_chunk(mono)):

@@ -100,6 +100,7 @@ def test_a_lesson_with_bad_rows_names_them_all_and_teaches_nothing(brain, tmp_pa
         (["run", "--no-capture", "--bus", "udp://x"], "neither ipc"),
         (["run", "--no-capture", "--bus", "tcp://127.0.0.1:45871"], "acorns keys"),
         (["run", "--no-capture", "--brain", SPEECH], "not an empty folder"),
+        (["fit-prior", "--talk", SPEECH, "--sounds", SPEECH], "give --out FILE"),
         (["echo", "words"], "no topic 'words'"),
         (["status"], "no agent is running"),
         (["replay", __file__], "cannot be decoded"),

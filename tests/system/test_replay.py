@@ -4,19 +4,23 @@ import signal
 import numpy as np
 import pytest
 
+from acorns.agent.brain.checkpoint import MADE_BY
 from acorns.protocols.address import Address
 from acorns.protocols.audio import read_audio
 from acorns.protocols.bus import Bus
 from acorns.protocols.client import Client
-from acorns.protocols.codec import jsonable
+from acorns.protocols.codec import jsonable, pack
 from acorns.protocols.messages import Response, Scene
+from acorns.protocols.recording import Recording, RecordingWriter
 from acorns.protocols.speech import RATE
+from acorns.protocols.steps import Part
 
 from harness import (
     ACORNS,
     Agent,
     Background,
     acorns,
+    clip,
     contents,
     first,
     json_lines,
@@ -109,6 +113,36 @@ def test_in_a_replay_a_sleep_takes_effect_no_sooner_than_it_did(tmp_path):
         agent.client.configure()
         assert recording.stop() == 0
     assert essence(json_lines("replay", path, "--speed", "max")) == essence(agent.responses)
+
+
+def test_a_recording_holds_no_earlier_audio_and_a_brain_only_if_asked(agent, tmp_path):
+    earlier = np.random.default_rng(1).normal(0, 5e-4, RATE).astype(np.float32)
+    secrets = {"taught": clip("banana-0")[8000:8016], "said": clip("kitchen-3")[8000:8016], "last": earlier[-16:]}
+
+    def leaks(path):
+        messages = [envelope.message for envelope in Recording(path).read()]
+        held = b"".join(message.data if isinstance(message, Part) else pack(message) for message in messages)
+        return [name for name, samples in secrets.items() if samples.tobytes() in held]
+
+    for name, options in (("plain", []), ("whole", ["--with-brain"])):
+        agent.say("kitchen-3")
+        agent.play(earlier)
+        with recorder(agent, tmp_path / name, *options) as recording:
+            agent.say("window-3")
+            assert recording.stop() == 0
+    assert (leaks(tmp_path / "plain"), leaks(tmp_path / "whole")) == ([], ["taught"])
+    agent.say("kitchen-3")
+    agent.play(earlier)
+    acorns("record", tmp_path / "last", "--last")
+    assert leaks(tmp_path / "last") == ["said", "last"]
+
+    with RecordingWriter(tmp_path / "other") as writer:
+        for envelope in Recording(tmp_path / "plain").read():
+            if getattr(envelope.message, "name", "") == MADE_BY:
+                envelope.message.data = b"other ears"
+            writer.write(envelope)
+    done = acorns("replay", tmp_path / "other", "--speed", "max")
+    assert "playing it on yours" in done.stderr and "window" in done.stdout
 
 
 def test_a_killed_recording_plays_and_the_last_seconds_can_be_saved(agent, tmp_path):

@@ -17,7 +17,9 @@ from acorns.protocols.topics import TOPICS
 
 from harness import ROOT
 
-MESSAGES = tuple(f"acorns.protocols.{name}" for name in ("errors", "limits", "messages", "speech", "steps", "tags"))
+MESSAGES = tuple(
+    f"acorns.protocols.{name}" for name in ("channels", "errors", "limits", "messages", "speech", "steps", "tags")
+)
 MAY_IMPORT = {
     "protocols": ("acorns.protocols",),
     "agent": ("acorns.agent", *MESSAGES),

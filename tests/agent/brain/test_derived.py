@@ -37,7 +37,7 @@ def teach(folder, word, tag, aloud=False):
     with locked(folder, "newborn") as brain:
         if aloud and not brain.find(example.samples):
             with brain.writing():
-                Keeper(brain).store(example, speech_features(ears(), example.samples))
+                Keeper(brain).store(example, speech_features(ears(), example.samples).rows)
         else:
             assert Keeper(brain).take(Examples([example])).state == "done"
 
