@@ -31,9 +31,17 @@ def save_backup(brain: Brain, path: Path) -> int:
     return count
 
 
+def clear_staged(brain: Brain) -> None:
+    """Removes the copies of a backup that a killed restore has left."""
+    for path in brain.folder.glob(f"*{STAGED}.*"):
+        path.unlink(missing_ok=True)
+
+
 def open_backup(path: Path) -> Brain:
     """A backup, once every episode's audio has been checked against its digest."""
     path.open("rb").close()  # for the system's own word on what is wrong
+    if not path.is_file() or not path.stat().st_size:
+        raise AcornsError(f"{path} is not a whole backup: it is empty, or not a file")
     backup = None
     try:
         backup = Brain(path.parent, path.name)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 
 from acorns.agent.brain import Brain, Entry, attention
-from acorns.agent.brain.backup import STAGED, restore_backup
+from acorns.agent.brain.backup import STAGED, clear_staged, restore_backup
 from acorns.agent.brain.derived import sweep
 from acorns.agent.brain.room import keep_reserve, with_room
 from acorns.protocols.errors import AcornsError
@@ -74,6 +74,7 @@ class Keeper:
         """As `once`, for work that must leave no trace of what it erases, and must succeed on a full disk."""
         try:
             reply = with_room(self.brain, lambda: self._commit(request, work, erasing=True))
+            clear_staged(self.brain)
             sweep(self.brain)
         except AcornsError as error:
             return Reply(request, "failed", str(error))

@@ -45,7 +45,6 @@ def restore(arguments: Namespace) -> None:
             save_backup(source, staged)
             with link.link(Namespace(**vars(arguments) | {"preset": None}), progress) as ask:
                 ask(request)
-                staged.unlink()
                 ask(Sleep())
         finally:
             staged.unlink(missing_ok=True)

@@ -75,6 +75,12 @@ def test_a_damaged_backup_is_refused_and_changes_nothing(brain, tmp_path, damage
     assert contents(brain) == before
 
 
+def test_forget_erases_what_a_killed_restore_has_left(brain):
+    shutil.copy(brain / DATABASE, brain / "restoring.1")
+    acorns("forget", "banana")
+    assert b"banana" not in b"".join(contents(brain).values())
+
+
 def test_export_by_tag(brain, tmp_path):
     assert "kitchen is not known" in refusal("export", tmp_path / "out", "--tags", "kitchen")
     assert "6 episodes" in acorns("export", tmp_path / "out", "--tags", "window", "banana").stdout
