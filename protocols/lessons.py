@@ -110,7 +110,7 @@ def parse_csv(text: str, path: Path) -> Iterator[Row]:
         if text.count("\n") > MAX_CSV_LINES or text.count(separator) > MAX_CSV_CELLS:
             raise AcornsError(f"{path} has over {MAX_CSV_LINES} lines or {MAX_CSV_CELLS} cells, too many for a lesson")
         # Someone's own column may be called kind or source: only an export's full set has their meaning here.
-        ours = set(COLUMNS) if set(EXPORTED) <= set(names) else set(COLUMNS) - set(EXPORTED)
+        foreign = () if set(EXPORTED) <= set(names) else EXPORTED
         width = max(index for index, name in enumerate(names, 1) if name)
         lines = islice(io.StringIO(text), first + 1, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
@@ -118,8 +118,8 @@ def parse_csv(text: str, path: Path) -> Iterator[Row]:
             values = [value.strip() for value in record]
             if not any(values) or [value.lower() for value in values[:width]] == names[:width]:
                 continue
-            cells = {name: value for name, value in zip(names, values, strict=False) if name in ours}
-            if any(len(cell) > MAX_CELL_CHARACTERS for cell in cells.values()):
+            cells = {name: value for name, value in zip(names, values, strict=False) if name not in foreign}
+            if any(len(cells.get(name, "")) > MAX_CELL_CHARACTERS for name in COLUMNS):
                 raise AcornsError(f"{path}: row {number} has a cell of over {MAX_CELL_CHARACTERS} characters")
             audio = cells.get("audio", "").replace("\\", "/")
             row = Row(f"row {number}", path.parent / audio if audio else None, cells)
