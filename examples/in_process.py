@@ -5,7 +5,7 @@ from importlib.resources import files
 from acorns.agent.library import Pupil
 from acorns.protocols.lessons import read_lesson
 
-demo, pupil = files("acorns.launch.commands") / "demo_lesson", Pupil("newborn")
+demo, pupil = files("acorns.launch") / "demo_lesson", Pupil("newborn")
 for row in read_lesson(demo / "teach.csv"):
     pupil.teach(row.example().samples, *row.tags())  # a numpy array, and what it means
 pupil.sleep()

@@ -22,7 +22,7 @@ from acorns.protocols.lessons import Row, read_lesson
 from acorns.protocols.messages import Response
 
 THINGS = ["ball", "spoon", "teddy", "basket"]
-LESSON = Path(str(files("acorns.launch.commands") / "demo_lesson"))
+LESSON = Path(str(files("acorns.launch") / "demo_lesson"))
 PAUSE = np.random.default_rng(0).normal(0, 5e-4, 24000).astype(np.float32)
 chance = random.Random(0)
 

@@ -53,7 +53,7 @@ def main():
         "teach": list(zip(itertools.cycle(TAUGHT), pairs * 3)),
         "test": [*zip(itertools.cycle(TESTED), pairs[:8]), *((text, {}) for text in UNKNOWN)],
     }
-    folder = ROOT / "launch" / "commands" / "demo_lesson"
+    folder = ROOT / "launch" / "demo_lesson"
     folder.mkdir(exist_ok=True)
     for part, sentences in parts.items():
         with (folder / f"{part}.csv").open("w", encoding="utf-8", newline="") as file:

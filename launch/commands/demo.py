@@ -11,7 +11,7 @@ from acorns.launch.terminal import progress_bar, say, warn
 from acorns.nodes.caregiver import Caregiver, Scenes, Turn
 from acorns.protocols.lessons import Row, read_lesson
 
-LESSON = Path(__file__).with_name("demo_lesson")
+LESSON = Path(__file__).parents[1] / "demo_lesson"
 ROUND = 12
 
 

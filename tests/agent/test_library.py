@@ -60,7 +60,7 @@ def test_a_pupil_takes_any_common_array_and_streams_the_same_words():
 
 def test_the_in_process_example():
     rows, path = (
-        read_lesson(ROOT / "launch" / "commands" / "demo_lesson" / "test.csv"),
+        read_lesson(ROOT / "launch" / "demo_lesson" / "test.csv"),
         ROOT / "examples" / "in_process.py",
     )
     assert sum(map(bool, path.read_text("utf-8").splitlines())) <= 10

@@ -201,7 +201,7 @@ def test_silence_and_an_empty_file_give_no_words(brain, tmp_path):
 
 
 def test_the_voice_cuts_a_word_out_of_the_sentence_that_taught_it(tmp_path):
-    acorns("teach", "--from", ROOT / "launch" / "commands" / "demo_lesson" / "teach.csv", "--preset", "newborn")
+    acorns("teach", "--from", ROOT / "launch" / "demo_lesson" / "teach.csv", "--preset", "newborn")
     with Brain(tmp_path / "brain") as brain:
         word = Voice(brain).clip("thing=basket")
         sentences = [brain.audio(entry.id) for entry in brain.entries() if "thing=basket" in entry.tags]
