@@ -77,9 +77,9 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(metavar="COMMAND", title="commands")
     seconds, share, count = _number(0), _number(0, 1), _number(0, 10**9, int)
 
-    def add(name: str, module: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
+    def add(name: str, family: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        command.set_defaults(module=module, function=name.replace("-", "_"))
+        command.set_defaults(family=family, function=name.replace("-", "_"))
         common = command.add_argument_group("which agent")
         common.add_argument(
             "--brain", type=_path, metavar="DIR", help="the brain's folder (default: one for this user)"
@@ -95,30 +95,30 @@ def build_parser() -> Parser:
             command.add_argument("--json", action="store_true", help="print JSON, an object a line")
         return command
 
-    add("demo", "demo", "watch the agent learn a built-in lesson; needs no microphone")
+    add("demo", "live", "watch the agent learn a built-in lesson; needs no microphone")
 
     command = add("run", "live", "start the live agent")
     _add_process(command).add_argument("--no-capture", action="store_true", help="another module feeds the audio")
     command.add_argument("--curious", action="store_true", help="ask about unknown words that keep being said")
     _add_page(command)
 
-    command = add("teach", "teaching", "the next utterance means these tags; or learn a lesson of recordings")
+    command = add("teach", "brain", "the next utterance means these tags; or learn a lesson of recordings")
     command.add_argument("tags", nargs="*", metavar="TAG", help="a word, slot=value, or - for none of my words")
     command.add_argument("--from", dest="lesson", type=_path, help="a CSV, or a folder with a subfolder for each word")
     command.add_argument("--timeout", type=seconds, default=15.0, metavar="SECONDS", help="how long to wait for speech")
 
-    command = add("recognize", "listening", "find the known words in recordings", json=True)
+    command = add("recognize", "offline", "find the known words in recordings", json=True)
     command.add_argument("files", nargs="*", metavar="FILE")
     command.add_argument(
         "--plot", nargs="?", const="", metavar="FILE", help="also draw what was heard, as .png, .svg or .pdf"
     )
 
-    command = add("evaluate", "listening", "score a brain on tagged recordings, and list what it confuses", json=True)
+    command = add("evaluate", "offline", "score a brain on tagged recordings, and list what it confuses", json=True)
     command.add_argument(
         "lesson", type=_path, metavar="LESSON", help="a CSV, or a folder with a subfolder for each word"
     )
 
-    command = add("correct", "teaching", "say whether the last response was right, or give its right tags")
+    command = add("correct", "brain", "say whether the last response was right, or give its right tags")
     command.add_argument("tags", nargs="*", metavar="TAG", help="the right tags; - if it was none of the words")
     verdict = command.add_mutually_exclusive_group()
     verdict.add_argument("--yes", dest="verdict", action="store_const", const="yes", help="it was right")
@@ -126,18 +126,18 @@ def build_parser() -> Parser:
     command.add_argument("--utterance", type=_number(0, 2**60, int), metavar="ID", help="an earlier utterance")
     command.add_argument("--episode", type=count, metavar="ID", help="a stored episode; --yes undoes an overruling")
 
-    command = add("words", "inventory", "list the words that a brain knows", json=True)
+    command = add("words", "brain", "list the words that a brain knows", json=True)
     command.add_argument("--episodes", action="store_true", help="list the episodes instead")
 
-    command = add("forget", "teaching", "erase a tag or an episode, with its audio")
+    command = add("forget", "brain", "erase a tag or an episode, with its audio")
     what = command.add_mutually_exclusive_group(required=True)
     what.add_argument("tag", nargs="?", metavar="TAG", help="episodes that have other tags keep those")
     what.add_argument("--episode", type=count, metavar="ID")
     what.add_argument("--last", action="store_true", help="the last episode that was taught")
 
-    add("sleep", "teaching", "refit on all episodes now; with --preset, give the brain other ears")
+    add("sleep", "brain", "refit on all episodes now; with --preset, give the brain other ears")
 
-    command = add("settings", "inventory", "show or change what a brain learns from and attends to", json=True)
+    command = add("settings", "brain", "show or change what a brain learns from and attends to", json=True)
     switch = argparse.BooleanOptionalAction
     command.add_argument("--scene", action=switch, help="learn from the scene; this stores overheard speech")
     command.add_argument("--fill-in", action=switch, help="guess the tags of untagged speech; this stores it")
@@ -153,28 +153,28 @@ def build_parser() -> Parser:
     active.add_argument("--active", nargs="+", metavar="TAG", help="report only these words")
     active.add_argument("--all-active", action="store_true")
 
-    command = add("export", "inventory", "write a brain's episodes as a lesson, which teach --from reads back")
+    command = add("export", "brain", "write a brain's episodes as a lesson, which teach --from reads back")
     command.add_argument("folder", type=_path, metavar="FOLDER")
     command.add_argument("--tags", nargs="+", metavar="TAG", help="only the episodes that have one of these")
 
-    command = add("backup", "backups", "write a whole brain, with its preset and settings, to one file")
+    command = add("backup", "brain", "write a whole brain, with its preset and settings, to one file")
     command.add_argument("file", type=_path, metavar="FILE")
     command.add_argument("--force", action="store_true", help="replace the file if it exists")
 
-    command = add("restore", "backups", "make a brain what it was when this backup was taken")
+    command = add("restore", "brain", "make a brain what it was when this backup was taken")
     command.add_argument("file", type=_path, metavar="FILE")
     command.add_argument("--force", action="store_true", help="replace what the brain knows now")
 
-    command = add("status", "watching", "show how the agent is; exits with 0 if every node is ready", json=True)
+    command = add("status", "live", "show how the agent is; exits with 0 if every node is ready", json=True)
     command.add_argument(
         "--wait", type=seconds, default=0.0, metavar="SECONDS", help="wait this long for it to be ready"
     )
 
-    command = add("echo", "watching", "print the messages of some topics", json=True)
+    command = add("echo", "live", "print the messages of some topics", json=True)
     command.add_argument("topics", nargs="+", metavar="TOPIC", help="such as word, response, utterance, doubt or gap")
     command.add_argument("--count", type=_number(1, kind=int), metavar="N", help="stop after this many")
 
-    command = add("devices", "devices", "list the microphones and speakers", json=True)
+    command = add("devices", "live", "list the microphones and speakers", json=True)
     _add_input(command)
     command.add_argument("--test", action="store_true", help="record a moment, and report its level and noise")
 
@@ -187,7 +187,7 @@ def build_parser() -> Parser:
     command.add_argument("--seconds", type=seconds, metavar="N", help="stop after this long")
     command.add_argument("--force", action="store_true", help="replace the file if it exists")
 
-    command = add("replay", "replay", "play a recording or an audio file through the real processes", json=True)
+    command = add("replay", "recordings", "play a recording or an audio file through the real processes", json=True)
     command.add_argument("file", type=_path, metavar="FILE")
     command.add_argument("--speed", type=_speed, default=1.0, metavar="TIMES", help="times real time, or max")
     command.add_argument("--start", type=seconds, default=0.0, metavar="SECONDS", help="begin this far into it")
@@ -203,7 +203,7 @@ def build_parser() -> Parser:
     command.add_argument("out", type=_path, metavar="OUT", help="ends in .wav, .jsonl or .txt")
     command.add_argument("--force", action="store_true", help="replace OUT if it exists")
 
-    command = add("caregiver", "caregiving", "say a lesson to the agent turn by turn, and score its replies", json=True)
+    command = add("caregiver", "live", "say a lesson to the agent turn by turn, and score its replies", json=True)
     command.add_argument("lesson", type=_path, metavar="LESSON")
     command.add_argument("--missing", type=share, default=0.0, metavar="SHARE", help="of turns with no scene")
     command.add_argument("--wrong", type=share, default=0.0, metavar="SHARE", help="of turns with another turn's scene")
@@ -214,7 +214,7 @@ def build_parser() -> Parser:
     command.add_argument("--test", type=_path, metavar="LESSON", help="say these afterwards, with no scene")
     command.add_argument("--seed", type=count, default=0)
 
-    command = add("discover", "discovering", "find what keeps being said in recordings that have no tags", json=True)
+    command = add("discover", "offline", "find what keeps being said in recordings that have no tags", json=True)
     command.add_argument("files", nargs="+", metavar="AUDIO", help="audio files, recordings, or folders of them")
     methods = ("dpngram", "segmental", "ngram", "multigram", "cssr", "cssr-resolution")
     command.add_argument("--method", default="dpngram", choices=methods)
@@ -227,12 +227,12 @@ def build_parser() -> Parser:
         "--graph", type=_path, metavar="FILE", help="write the automaton of a cssr method for Graphviz"
     )
 
-    command = add("answer", "discovering", "tell a curious agent what the word that it asked about means")
+    command = add("answer", "live", "tell a curious agent what the word that it asked about means")
     command.add_argument("tags", nargs="*", metavar="TAG", help="its tags; - if it is none of the words")
     command.add_argument("--question", type=count, metavar="N", help="an earlier question")
     command.add_argument("--skip", action="store_true", help="drop its audio, and do not ask again")
 
-    command = add("experiment", "experiment", "run a grid of settings on lessons, and write a CSV and an HTML report")
+    command = add("experiment", "offline", "run a grid of settings on lessons, and write a CSV and an HTML report")
     command.add_argument("file", type=_path, metavar="FILE.toml")
     command.add_argument("--data", type=_path, metavar="DIR", help="where its lessons are (default: the file's folder)")
     command.add_argument("--out", type=_path, metavar="DIR", help="default: FILE-results, in the current folder")
@@ -240,14 +240,14 @@ def build_parser() -> Parser:
     where.add_argument("--jobs", type=_number(1, 1024, int), metavar="N", help="local processes (default: one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
 
-    _add_page(add("ui", "serving", "watch and teach the agent in a browser"), optional=False)
+    _add_page(add("ui", "bridges", "watch and teach the agent in a browser"), optional=False)
 
-    command = add("wyoming", "serving", "serve wake words and speech-to-text to Home Assistant")
+    command = add("wyoming", "bridges", "serve wake words and speech-to-text to Home Assistant")
     command.add_argument(
         "--uri", default="tcp://127.0.0.1:10400", help="tcp://HOST:PORT or unix://PATH (default: %(default)s)"
     )
 
-    command = add("ros", "serving", "bridge words, responses, scenes and feedback to ROS 2")
+    command = add("ros", "bridges", "bridge words, responses, scenes and feedback to ROS 2")
     command.add_argument("--namespace", default="/acorns", help="of the topics (default: %(default)s)")
     command.add_argument("--domain", type=_number(0, 232, int), metavar="ID", help="default: ROS_DOMAIN_ID, or 0")
     command.add_argument("--network", action="store_true", help="reach other machines, not only this one")
@@ -259,7 +259,7 @@ def build_parser() -> Parser:
     command = add("keys", "live", "make the keys that a tcp bus needs")
     command.add_argument("clients", nargs="*", metavar="CLIENT", help="a name for each other machine")
 
-    command = add("fit-prior", "listening", "fit a preset's statistics of background talk and sounds")
+    command = add("fit-prior", "offline", "fit a preset's statistics of background talk and sounds")
     command.add_argument("--talk", type=_path, required=True, metavar="DIR", help="recordings of speech")
     command.add_argument("--sounds", type=_path, required=True, metavar="DIR", help="recordings of other sounds")
     command.add_argument(
@@ -279,7 +279,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print(f"acorns {version('acorns')}")
         return 0
-    if "module" not in arguments:
+    if "family" not in arguments:
         parser.print_help()
         return 2
     limit_threads()
@@ -288,7 +288,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        module = importlib.import_module(f"acorns.launch.commands.{arguments.module}")
+        module = importlib.import_module(f"acorns.launch.commands.{arguments.family}.{arguments.function}")
         return getattr(module, arguments.function)(arguments) or 0
     except AcornsError as error:
         warn(str(error))

@@ -8,7 +8,7 @@ from matplotlib.image import imread
 
 from acorns.agent.library import Pupil
 from acorns.agent.pipeline import recognize
-from acorns.launch.commands.plotting import MARK, Plotter
+from acorns.launch.commands.offline.plotting import MARK, Plotter
 
 from harness import clip, json_lines, pause, refusal, talk, wav
 

@@ -96,7 +96,7 @@ def test_no_two_public_classes_share_a_name():
         ("acorns.launch.cli", {"numpy", "zmq", "rich"}),
         ("acorns.protocols.client", {"asyncio", "sqlite3", "rich"}),
         ("acorns.protocols.aio", set()),
-        ("acorns.launch.commands.watching", {"rich"}),
+        ("acorns.launch.commands.live.status", {"rich"}),
         ("acorns.nodes.dialogue", set()),
         ("acorns.agent.presets", set()),
     ],

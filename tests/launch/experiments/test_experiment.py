@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from acorns.agent.pipeline import Recognition
-from acorns.launch.commands.experiment import _prepared
+from acorns.launch.commands.offline.experiment import _prepared
 from acorns.launch.experiments.plan import Trial, read_plan
 from acorns.launch.experiments.stimuli import Clip, choose, in_noise, scenes
 from acorns.launch.experiments.trial import measured

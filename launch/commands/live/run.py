@@ -1,67 +1,35 @@
-"""The commands that start processes: run, node and keys."""
+"""Starts the agent, and shows what it hears."""
 
-import importlib
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from acorns.agent.brain import Brain, locked
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
-from acorns.launch.commands.devices import find_devices
-from acorns.launch.commands.serving import page
+from acorns.launch.commands.bridges.ui import page
+from acorns.launch.commands.live.node import check_ends, options_of
 from acorns.launch.supervision.supervisor import Supervisor
 from acorns.launch.terminal import describe, note, plain, say
-from acorns.nodes.runtime.options import Options, module_of
-from acorns.nodes.sound.portaudio import channel_count, find_device
-from acorns.protocols.address import default_keys, is_served
+from acorns.protocols.address import is_served
 from acorns.protocols.client import CHAIN, Client
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.keys import load_key, make_client_keys, make_keys
+from acorns.protocols.keys import load_key
 from acorns.protocols.messages import MUTED_BY, Gap, Level, Question, Response, Slept
 
 METER_CELLS, METER_FLOOR_DB = 30, -70
 
 
-def _options(arguments: Namespace) -> Options:
-    return Options(
-        str(link.brain_folder(arguments)),
-        keys=arguments.keys and str(arguments.keys.absolute()),
-        verbose=arguments.verbose,
-        device=arguments.device,
-        channel=arguments.channel,
-        source=arguments.source and str(arguments.source.absolute()),
-        speaker=arguments.speak,
-    )
-
-
-def _check_ends(options: Options, capture: bool) -> None:
-    """Finds the input and the output before anything is started or written."""
-    if options.source:
-        from acorns.protocols.audio import read_blocks
-
-        next(read_blocks(Path(options.source)), None)
-    if options.speaker is not None or (capture and not options.source):
-        devices = find_devices()
-        if options.speaker is not None:
-            options.speaker = find_device(devices, options.speaker, output=True).name
-        if capture and not options.source:
-            microphone = find_device(devices, options.device)
-            channel_count(microphone, options.channel)
-            options.device = microphone.name
-
-
 def run(arguments: Namespace) -> None:
-    options, folder, preset = _options(arguments), link.brain_folder(arguments), link.chosen_preset(arguments)
+    options, folder, preset = options_of(arguments), link.brain_folder(arguments), link.chosen_preset(arguments)
     options.also_bus = arguments.bus
     for address in options.addresses():
         if is_served(address):
             raise AcornsError(f"an agent is already running on this brain or bus ({address.url})")
         if address.is_tcp and address.url == arguments.bus:
             load_key(address.key_folder / "server.key_secret")
-    _check_ends(options, not arguments.no_capture)
+    check_ends(options, not arguments.no_capture)
     if not Brain.exists(folder):
         note(f"Making a new brain in {folder} (preset {preset}).")
         PRESETS[preset].ears()
@@ -133,26 +101,3 @@ def _meter() -> Iterator[Callable[[Level | None, str], None] | None]:
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty()) as live:
         show(None, "")
         yield show
-
-
-def node(arguments: Namespace) -> None:
-    options = _options(arguments)
-    options.bus, options.also_bus = (None, arguments.bus) if arguments.name == "proxy" else (arguments.bus, None)
-    if arguments.name == "frontend" and arguments.preset:
-        options.preset = link.known_preset(arguments.preset)  # it needs no brain, and so can run on another machine
-    elif arguments.name not in ("proxy", "capture"):
-        preset = link.chosen_preset(arguments)
-        if not Brain.exists(link.brain_folder(arguments)):
-            with suppress(AcornsError), locked(link.brain_folder(arguments), preset):  # another node may be first
-                pass
-    _check_ends(options, arguments.name == "capture")
-    with suppress(KeyboardInterrupt):
-        importlib.import_module(module_of(arguments.name)).main(options)
-
-
-def keys(arguments: Namespace) -> None:
-    folder = (arguments.keys or default_keys()).absolute()
-    make_keys(folder)
-    say(f"The agent's keys are in {folder}.")
-    for name in arguments.clients:
-        say(f"Move {make_client_keys(folder, name)} to {name}, and give it there as --keys.")

@@ -1,23 +1,26 @@
-"""The commands that change what a brain knows: teach, correct, forget and sleep."""
+"""Teaches the next utterance, or a lesson of recordings."""
 
 import tempfile
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from acorns.agent.brain import Brain, Entry, digest, locked
+from acorns.agent.brain import Brain, Entry, digest
 from acorns.agent.brain.keeper import check_limits
 from acorns.agent.dialogue.manager import CLIPPED
 from acorns.agent.hearing.endpoints import find_speech, is_clipped
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
-from acorns.launch.terminal import counted, note, progress_bar, say, warn
+from acorns.launch.commands import refuse_rows
+from acorns.launch.commands.brain.sleep import show_findings
+from acorns.launch.terminal import counted, note, progress_bar, say, say_learned, warn
 from acorns.protocols import messages as m
 from acorns.protocols.codec import from_plain, pack, unpack
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.lessons import merged_tags, read_lesson
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import NOTHING
 
@@ -45,69 +48,7 @@ def teach(arguments: Namespace) -> None:
     except AcornsError as error:
         deaf = [health.problem for health in client.status().values() if health.problem] if prompted else []
         raise AcornsError("; ".join([str(error), *deaf[:1]])) from None
-    _show(reply, "Learned")
-
-
-def correct(arguments: Namespace) -> None:
-    request = m.Feedback(arguments.verdict, arguments.tags, arguments.utterance, arguments.episode)
-    if arguments.episode is None:
-        reply = link.running_agent(arguments, "correcting a response").request(request)
-    else:
-        with progress_bar() as progress, link.link(arguments, progress) as ask:
-            reply = ask(request)
-            ask(m.Sleep())
-    _show(reply, "Learned" if reply.tags else "Learned a counter-example")
-
-
-def forget(arguments: Namespace) -> None:
-    request = m.Forget(arguments.tag, arguments.episode, arguments.last)
-    with progress_bar() as progress, link.link(arguments, progress) as ask:
-        reply = ask(request)
-        ask(m.Sleep())  # the generation in use still holds features of what was erased
-    if request.tag is None:
-        say(f"Forgot episode {reply.episodes[0]} ({' '.join(reply.tags) or 'no tags'}).")
-    else:
-        say(f"Forgot {request.tag}, and erased {counted(len(reply.episodes), 'episode')}.")
-
-
-def sleep(arguments: Namespace) -> None:
-    if arguments.preset and not arguments.bus:
-        _change_ears(arguments)
-    with progress_bar() as progress, link.link(arguments, progress) as ask:
-        slept = ask(m.Sleep()).slept
-    assert slept
-    _show_findings(slept, lambda episode: f"episode {episode}", None)
-    kept = "" if slept.adopted else " The refit was no better, so the model before it was kept."
-    say(f"Slept: generation {slept.generation}.{kept}")
-
-
-def _change_ears(arguments: Namespace) -> None:
-    preset, folder = PRESETS[link.known_preset(arguments.preset)], link.brain_folder(arguments)
-    with Brain(folder) as brain:
-        if brain.preset is preset:
-            return
-    if link.agent_runs(arguments):
-        raise AcornsError("stop the agent before changing its brain's preset")
-    preset.ears()
-    with locked(folder, None) as brain, brain.writing():
-        brain.change_preset(preset.name)
-
-
-def _show(reply: m.Reply, verb: str) -> None:
-    say(f"{' '.join([verb, *reply.tags])}: episode {reply.episodes[0]}")
-    for warning in reply.warnings:
-        warn(f"warning: {warning}")
-
-
-def _show_findings(slept: m.Slept, name: Callable[[int], str | None], tags: set[str] | None) -> None:
-    for doubt in slept.doubts:
-        if place := name(doubt.episode):
-            believed = " ".join(doubt.believed) or "none of my words"
-            given = f"doubted {' '.join(doubt.given)}; sounds like" if doubt.given else "filled in"
-            say(f"{place}: {given} {believed} ({doubt.confidence:.2f})")
-    for first, second in slept.alike:
-        if tags is None or tags & {first, second}:
-            warn(f"warning: {first} sounds like {second}")
+    say_learned(reply, "Learned")
 
 
 @dataclass
@@ -134,8 +75,6 @@ class Checked:
 
 
 def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progress) -> Checked:
-    from acorns.protocols.lessons import merged_tags, read_lesson
-
     rows, checked, problems = read_lesson(path), Checked(spool), []
     seen: dict[str, Entry] = {}
     for done, row in enumerate(rows):
@@ -172,16 +111,6 @@ def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progres
     return checked
 
 
-def refuse_rows(path: Path, problems: list[str], consequence: str) -> None:
-    """Names every bad row, each on its line."""
-    if len(problems) == 1:
-        raise AcornsError(f"{path}: {problems[0]}; {consequence}")
-    for problem in problems:
-        note(problem)
-    if problems:
-        raise AcornsError(f"{path} has {len(problems)} bad rows; {consequence}")
-
-
 def _teach_lesson(arguments: Namespace) -> None:
     folder, known, fill_in = link.brain_folder(arguments), [], False
     if arguments.bus:
@@ -210,7 +139,7 @@ def _teach_lesson(arguments: Namespace) -> None:
     for warning in lesson.warnings:
         warn(f"warning: {warning}")
     places = {episode: f"{place}, episode {episode}" for episode, place in zip(episodes, lesson.places, strict=True)}
-    _show_findings(slept, places.get, tags)
+    show_findings(slept, places.get, tags)
     if full := episodes.count(0):
         warn(f"warning: {counted(full, 'recording')} found no room under the cap; see `acorns settings --cap-minutes`")
     again = f", {len(episodes) - added - full} of them stored already" if added + full < len(episodes) else ""

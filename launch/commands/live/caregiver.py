@@ -9,7 +9,7 @@ from pathlib import Path
 from acorns.agent.brain import locked
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
-from acorns.launch.commands.teaching import refuse_rows
+from acorns.launch.commands import refuse_rows
 from acorns.launch.supervision.supervisor import Supervisor, scratch_brain
 from acorns.launch.terminal import note, say, say_json
 from acorns.nodes.caregiver import Caregiver, Scenes, Turn

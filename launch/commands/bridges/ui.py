@@ -1,7 +1,6 @@
-"""The commands that connect the agent to other things: ui, wyoming and ros."""
+"""Serves the page."""
 
 import html
-import importlib.util
 import os
 import sys
 import threading
@@ -14,17 +13,11 @@ from pathlib import Path
 
 from acorns.agent.brain import write_atomically
 from acorns.launch import link
-from acorns.launch.terminal import note, progress_bar, warn
+from acorns.launch.commands import need_extra
+from acorns.launch.terminal import note
 from acorns.nodes.runtime.options import Options
 from acorns.protocols.address import Address, private_folder
 from acorns.protocols.bus import Bus
-from acorns.protocols.client import Client
-from acorns.protocols.errors import AcornsError
-
-
-def need_extra(extra: str, package: str) -> None:
-    if importlib.util.find_spec(package) is None:
-        raise AcornsError(f'this needs {package}: in the clone, run pip install ".[{extra}]"')
 
 
 @contextmanager
@@ -73,30 +66,3 @@ def ui(arguments: Namespace) -> None:
             note("No agent is running on this brain yet; `acorns run` starts one.")
         while True:
             time.sleep(3600)
-
-
-def wyoming(arguments: Namespace) -> None:
-    need_extra("wyoming", "wyoming")
-    from acorns.nodes.bridges.wyoming import Place, serve
-    from acorns.nodes.bridges.wyoming_stream import Shared
-
-    place = Place.of(arguments.uri)
-    link.chosen_preset(arguments)
-    with suppress(KeyboardInterrupt):
-        with progress_bar() as progress:
-            shared = Shared(link.brain_folder(arguments), progress)
-        serve(shared, place, note)
-
-
-def ros(arguments: Namespace) -> None:
-    need_extra("ros", "cyclonedds")
-    from acorns.nodes.bridges.ros import Bridge
-
-    domain = os.environ.get("ROS_DOMAIN_ID") or "0" if arguments.domain is None else str(arguments.domain)
-    if not (domain.isdecimal() and int(domain) <= 232):
-        raise AcornsError(f"ROS_DOMAIN_ID must be a number from 0 to 232, not {domain!r}")
-    with Client(arguments.brain, bus=arguments.bus, keys=arguments.keys, name="ros") as client:
-        bridge = Bridge(client, arguments.namespace, int(domain), arguments.network, warn)
-        reach = "on the network" if arguments.network else "on this machine only"
-        with suppress(KeyboardInterrupt):
-            bridge.run(lambda: note(f"Bridging {arguments.namespace} in ROS domain {domain}, {reach}. Ctrl-C stops."))

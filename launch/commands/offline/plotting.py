@@ -14,7 +14,7 @@ from acorns.agent.hearing.endpoints import HOP
 from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import UNHEARD, Message, Pipeline, Recognition
-from acorns.launch.commands.serving import need_extra
+from acorns.launch.commands import need_extra
 from acorns.launch.terminal import note, plain, warn
 from acorns.nodes.page.picture import SHOWN_STREAMS, SHOWN_TAGS, Shades, Shading, Spectrogram, shown_labels
 from acorns.protocols.errors import AcornsError

@@ -6,12 +6,12 @@ from pathlib import Path
 from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
-from acorns.launch.commands.caregiving import private_agent
+from acorns.launch.commands.live.caregiver import private_agent
 from acorns.launch.terminal import progress_bar, say, warn
 from acorns.nodes.caregiver import Caregiver, Scenes, Turn
 from acorns.protocols.lessons import Row, read_lesson
 
-LESSON = Path(__file__).parents[1] / "demo_lesson"
+LESSON = Path(__file__).parents[2] / "demo_lesson"
 ROUND = 12
 
 

@@ -1,4 +1,4 @@
-"""The commands about words that nobody tagged: discover and answer."""
+"""Finds what keeps being said in recordings that have no tags."""
 
 import statistics
 import time
@@ -8,12 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from acorns.agent.discovery import methods
 from acorns.agent.discovery.clips import MAX_CLIPS, cut, examples
 from acorns.agent.discovery.stretches import Group, Occurrence, Stretch, listen
 from acorns.agent.parts.episode import Progress
 from acorns.launch import link
-from acorns.launch.commands.recordings import continuous
-from acorns.launch.commands.serving import need_extra, shown
+from acorns.launch.commands import need_extra
+from acorns.launch.commands.bridges.ui import shown
+from acorns.launch.commands.recordings.convert import continuous
 from acorns.launch.terminal import counted, note, progress_bar, say, say_json, say_table, warn
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address, private_folder
@@ -90,8 +92,6 @@ def _names(arguments: Namespace) -> dict[int, list[str]]:
 
 
 def discover(arguments: Namespace) -> int:
-    from acorns.agent.discovery import methods
-
     names, files, failed = _names(arguments), _files(arguments.files), []
     if arguments.graph:
         if not arguments.method.startswith("cssr"):
@@ -170,15 +170,3 @@ def _serve(arguments: Namespace, groups: Sequence[Group], files: Sequence[str]) 
         note("Ctrl-C stops.")
         while True:
             time.sleep(3600)
-
-
-def answer(arguments: Namespace) -> None:
-    if bool(arguments.tags) == arguments.skip:
-        raise AcornsError("give the word's tags, or --skip, but not both")
-    request = m.Answer(arguments.tags, arguments.question)
-    client = link.client_of(arguments, patience=30)
-    if not link.agent_runs(arguments) or "curious" not in client.status():
-        raise AcornsError("no curious agent is running: start one with `acorns run --curious`")
-    reply = client.request(request)
-    learned = f"Learned {' '.join(reply.tags)} from {counted(len(reply.episodes), 'saying')}."
-    say(learned if reply.tags else "Dropped it.")

@@ -1,4 +1,4 @@
-"""The commands that keep a whole brain in one file: backup and restore."""
+"""Makes a brain what it was when a backup was taken."""
 
 import os
 from argparse import Namespace
@@ -11,19 +11,6 @@ from acorns.launch.terminal import counted, progress_bar, say
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Sleep
 from acorns.protocols.steps import Restore
-
-
-def backup(arguments: Namespace) -> None:
-    path: Path = arguments.file
-    with link.open_brain(arguments) as brain:
-        if path.resolve().is_relative_to(brain.folder.resolve()):
-            raise AcornsError(f"{path} is in the brain's own folder: keep a backup elsewhere")
-        if path.exists() and not path.is_file():
-            raise AcornsError(f"{path} is not a file: name the file to write")
-        if path.exists() and not arguments.force:
-            raise AcornsError(f"{path} exists already; --force replaces it")
-        count = save_backup(brain, path.resolve())
-    say(f"Wrote {counted(count, 'episode')} and the settings to {path}.")
 
 
 def restore(arguments: Namespace) -> None:

@@ -13,10 +13,10 @@ from acorns.agent.brain import DATABASE, GENERATIONS, locked, write_atomically
 from acorns.agent.brain.derived import Generations, current_lesson
 from acorns.agent.brain_model import Knowledge
 from acorns.launch import link
-from acorns.launch.commands.recordings import placed_audio
-from acorns.launch.commands.script import Script
-from acorns.launch.commands.serving import page
-from acorns.launch.commands.watching import flatten
+from acorns.launch.commands.bridges.ui import page
+from acorns.launch.commands.live.echo import flatten
+from acorns.launch.commands.recordings.convert import placed_audio
+from acorns.launch.commands.recordings.script import Script
 from acorns.launch.supervision.supervisor import Supervisor, scratch_brain
 from acorns.launch.terminal import describe, note, say, say_json, warn
 from acorns.nodes.player import Player

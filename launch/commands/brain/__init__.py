@@ -1,0 +1,1 @@
+"""The commands that show or change what a brain knows."""

@@ -1,0 +1,1 @@
+"""The commands that connect the agent to other things."""

@@ -1,0 +1,1 @@
+"""The commands that work on audio files, with no bus."""
