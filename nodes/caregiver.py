@@ -3,66 +3,19 @@
 Hears `response`; emits `audio` and `scene`. Its speech has the origin `lesson`, so it moves no robot.
 """
 
-import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable
 
 import numpy as np
 
+from acorns.agent.dialogue.scenes import Scenes, Turn
 from acorns.nodes.player import Player
 from acorns.protocols.address import Address
 from acorns.protocols.audio import rechunk
 from acorns.protocols.codec import Envelope
 from acorns.protocols.messages import Response, Scene
-from acorns.protocols.speech import NOTHING, RATE, Floats
+from acorns.protocols.speech import RATE, Floats
 
 PAUSE_SECONDS = 1.2
-
-
-@dataclass(frozen=True, slots=True)
-class Turn:
-    """One stimulus and the agent's reply, which it gave before it could learn from that stimulus."""
-
-    truth: list[str]
-    shown: list[str]
-    scene: Literal["right", "missing", "wrong"]
-    heard: list[str]
-
-    @property
-    def exact(self) -> bool:
-        return sorted(self.heard) == sorted(set(self.truth) - {NOTHING})
-
-
-class Scenes:
-    """What a caregiver shows. The share `missing` is empty, and the share `wrong` belongs to another utterance.
-
-    Each scene also holds `unnamed` things that the utterance does not mention.
-    """
-
-    def __init__(
-        self,
-        meanings: Sequence[list[str]],
-        *,
-        missing: float = 0.0,
-        wrong: float = 0.0,
-        unnamed: int = 0,
-        seed: int = 0,
-    ) -> None:
-        self._meanings = [meaning for meaning in meanings if meaning]
-        self._tags = sorted({tag for meaning in meanings for tag in meaning} - {NOTHING})
-        self._missing, self._wrong, self._unnamed = missing, wrong, unnamed
-        self._random = random.Random(seed)
-
-    def show(self, truth: list[str]) -> tuple[Literal["right", "missing", "wrong"], list[str]]:
-        draw = self._random.random()
-        others = [meaning for meaning in self._meanings if set(meaning) != set(truth)]
-        if draw < self._missing or not truth:
-            return "missing", []
-        wrong = bool(others) and draw < self._missing + self._wrong
-        named = self._random.choice(others) if wrong else truth
-        rest = [tag for tag in self._tags if tag not in named]
-        return "wrong" if wrong else "right", named + self._random.sample(rest, min(self._unnamed, len(rest)))
 
 
 class Caregiver:

@@ -13,7 +13,7 @@ from acorns.agent.brain.keeper import Keeper
 from acorns.agent.dialogue.gate import Gate
 from acorns.agent.dialogue.manager import Dialogue
 from acorns.agent.hearing.timeline import Timeline
-from acorns.nodes.capture import Anchor
+from acorns.agent.live.anchor import Anchor
 from acorns.protocols import messages as m
 from acorns.protocols.speech import RATE, Heard, Utterance, Word
 from acorns.protocols.steps import Sound, Step

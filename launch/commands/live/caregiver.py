@@ -7,12 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from acorns.agent.brain import locked
+from acorns.agent.dialogue.scenes import Scenes, Turn
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.commands import refuse_rows
 from acorns.launch.supervision.supervisor import Supervisor, scratch_brain
 from acorns.launch.terminal import note, say, say_json
-from acorns.nodes.caregiver import Caregiver, Scenes, Turn
+from acorns.nodes.caregiver import Caregiver
 from acorns.nodes.runtime.options import Options
 from acorns.protocols.client import CHAIN, Client
 from acorns.protocols.errors import AcornsError

@@ -3,12 +3,13 @@
 from argparse import Namespace
 from pathlib import Path
 
+from acorns.agent.dialogue.scenes import Scenes, Turn
 from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.commands.live.caregiver import private_agent
 from acorns.launch.terminal import progress_bar, say, warn
-from acorns.nodes.caregiver import Caregiver, Scenes, Turn
+from acorns.nodes.caregiver import Caregiver
 from acorns.protocols.lessons import Row, read_lesson
 
 LESSON = Path(__file__).parents[2] / "demo_lesson"
