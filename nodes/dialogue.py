@@ -5,28 +5,27 @@ It holds the brain's lock, and a request that changes the brain is done only onc
 
 import time
 from collections import deque
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from acorns.agent.brain import Brain, locked
-from acorns.agent.brain.checkpoint import brain_files, generation_files
-from acorns.agent.brain.derived import current_lesson, retire, sweep
+from acorns.agent.brain.checkpoint import as_parts, brain_files, generation_files
+from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain.keeper import Keeper
-from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said
+from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said, Told
+from acorns.agent.live.ledger import Ledger
 from acorns.nodes.runtime.node import Node, Upstream
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.runtime.presence import Asker
 from acorns.nodes.sleep.schedule import Sleeper
 from acorns.protocols.codec import Envelope, from_plain, pack, unpack
-from acorns.protocols.errors import AcornsError
-from acorns.protocols.limits import MAX_MESSAGE_BYTES, STALE_SECONDS
+from acorns.protocols.limits import STALE_SECONDS
 from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep, Teach
 from acorns.protocols.speech import RATE, Word
 from acorns.protocols.steps import (
     DIALOGUE_STATE,
     FRONTEND_STATE,
-    Alike,
     Input,
     Lesson,
     Part,
@@ -35,37 +34,23 @@ from acorns.protocols.steps import (
     Step,
     Synced,
 )
-
-KEPT_REPLIES = 200
+from acorns.protocols.topics import TOPIC_OF
 
 
 class DialogueNode(Node):
     name = "dialogue"
     topics = ("heard", "snapshot")
-    inputs = (
-        "teach",
-        "cancel",
-        "examples",
-        "feedback",
-        "forget",
-        "restore",
-        "sleep",
-        "attention",
-        "configure",
-        "scene",
-    )
+    inputs = tuple(TOPIC_OF[kind] for kind in (*get_args(Told), Sleep))
 
     def __init__(self, options: Options, brain: Brain) -> None:
         self._brain, self._upstream = brain, Upstream()
         self._dialogue = Dialogue(Keeper(brain))
         self._lesson = current_lesson(brain)
-        self._in_use = Lesson(-1, -1)
-        self._held: dict[str, tuple[Reply, int]] = {}  # until its change, and this generation, are in use
-        self._final: dict[str, Reply] = {}
+        self._ledger = Ledger(brain)
         self._announced = self._next_cancel = 0.0
-        self._teacher: Asker | None = None
         self._with_audio: deque[str] = deque(maxlen=20)  # the checkpoints that are to hold the taught audio
         super().__init__(options)
+        self._teacher = Asker(self.bus)
         if path := self.saved_state(DIALOGUE_STATE):
             self._dialogue.state = from_plain(DialogueState, unpack(path.read_bytes()))
             self.health.sample = self._dialogue.state.sample
@@ -80,18 +65,13 @@ class DialogueNode(Node):
         step: Step = replace(envelope.message, items=self._upstream.items(envelope, self))
         stale = step.origin == "live" and time.time() - step.unix > STALE_SECONDS
         self._say(self._dialogue.hear(step, stale))
-        for item in step.items:
-            if isinstance(item, Alike):
-                for reply, _ in self._held.values():
-                    if item.episode in reply.episodes:
-                        reply.warnings.append(f"it sounds like {', '.join(item.tags[:5])}")
-            elif isinstance(item, Lesson):
-                self._now_in_use(item)
+        self._ledger.follow(step.items)
+        self._release()
         if parts := [item for item in step.items if isinstance(item, Part)]:
             self._checkpoint(parts)
         if step.sync:
             self.tick(idle=False)
-            if self.options.replay == "loose" and self._in_use != self._lesson:
+            if self.options.replay == "loose" and self._ledger.in_use != self._lesson:
                 self.publish(self._lesson)  # the player is waiting, so it takes effect here whatever the speed
             self.publish(Synced(step.sync))
 
@@ -99,17 +79,13 @@ class DialogueNode(Node):
         super().handle_input(envelope)
         message, invitation = envelope.message, self._dialogue.state.invitation
         if isinstance(message, Teach) and invitation and invitation.teach.id == message.id:
-            if self._teacher is None or self._teacher.request != message.id:
-                self._teacher = Asker(self.bus, message.id)
-            self._teacher.asked(envelope.header)
+            self._teacher.asked(message.id, envelope.header)
 
     def take(self, message: Input, sender: str, unix: float) -> None:
         if isinstance(message, Lesson | Mute):
             return
-        if isinstance(message, Request) and message.id in self._final:
-            self.publish(self._final[message.id])
-        elif isinstance(message, Request) and message.id in self._held:
-            self.publish(Reply(message.id, "working"))
+        if isinstance(message, Request) and (reply := self._ledger.again(message.id)):
+            self.publish(reply)
         elif isinstance(message, Cancel) and sender == self.name and not message.timed_out:
             self._dialogue.take(message, sender, unix)  # with no reply: a teacher that was only cut off asks again
         elif isinstance(message, Sleep):
@@ -127,36 +103,32 @@ class DialogueNode(Node):
         if invitation and overdue and now > self._next_cancel and not self.options.replay:
             self._next_cancel = now + 0.5
             self.accept(Cancel(invitation.teach.id, timed_out=True), self.name)
-        if invitation and self._teacher and self._teacher.gone():
-            self._teacher = None
+        if invitation and self._teacher.has_left(invitation.teach.id):
             self.accept(Cancel(invitation.teach.id), self.name)
         self.publish(*sleeper.progress())
         if sleeper.waking:
             self._wake()
         if sleeper.due and self.options.replay != "exact":
-            self._sleep()
-        if self._in_use != self._lesson and now > self._announced + 1:
+            sleeper.start()
+            self._describe()
+            if self.options.replay:
+                self._wake()  # the stream waits, so that its speed does not matter
+        if self._ledger.in_use != self._lesson and now > self._announced + 1:
             self._announce()
         self.patience = 0.1 if sleeper.asleep else 0.5
 
     def _say(self, said: list[Said]) -> None:
         for message in said:
             if isinstance(message, Reply) and message.state in ("done", "failed"):
-                self._held[message.id] = (message, 0)
+                self._ledger.hold(message)
             elif not isinstance(message, Word | Response) or message.utterance >= self.options.quiet_until:
                 self.publish(message)
         self._release()
 
     def _release(self) -> None:
-        for request, (reply, generation) in list(self._held.items()):
-            in_use = self._in_use.change >= reply.change and self._in_use.generation >= generation
-            if in_use or not (reply.change or generation):
-                del self._held[request]
-                self._final[request] = reply
-                if len(self._final) > KEPT_REPLIES:
-                    del self._final[next(iter(self._final))]
-                self.publish(reply)
-                self.inform("request " + reply.state, episodes=reply.episodes[:5], error=reply.error)
+        for reply in self._ledger.release():
+            self.publish(reply)
+            self.inform("request " + reply.state, episodes=reply.episodes[:5], error=reply.error)
 
     def _committed(self) -> None:
         if self._brain.change != self._lesson.change:
@@ -169,21 +141,6 @@ class DialogueNode(Node):
         if not self.options.replay:
             self.publish(self._lesson)
 
-    def _now_in_use(self, lesson: Lesson) -> None:
-        if lesson.generation != self._in_use.generation:
-            with suppress(AcornsError):  # on a full disk; the next generation brings another chance
-                retire(self._brain, lesson.generation)
-        self._in_use = lesson
-        self._release()
-
-    def _sleep(self) -> None:
-        with suppress(AcornsError):  # on a full disk, where the sleep will say what is wrong
-            sweep(self._brain)
-        self._sleeper.start()
-        self._describe()
-        if self.options.replay:
-            self._wake()  # the stream waits, so that its speed does not matter
-
     def _wake(self, kill: bool = False) -> None:
         if not self._sleeper.asleep:
             return
@@ -191,13 +148,12 @@ class DialogueNode(Node):
         error = outcome.error and f"sleep failed: {outcome.error}"
         if slept := outcome.slept:
             if self.bus.wanted("event"):  # a recorder: its replay has no taught audio to sleep on
-                self._send_files("", generation_files(self._brain, slept.generation))
+                self.publish(*as_parts("", generation_files(self._brain, slept.generation)))
             self.publish(*slept.doubts, slept)
             self.inform("slept", generation=slept.generation, doubts=len(slept.doubts))
             self._announce()
         for request in outcome.requests:
-            reply = Reply(request, "done" if slept else "failed", error, slept=slept)
-            self._held[request] = (reply, slept.generation if slept else 0)
+            self._ledger.hold(Reply(request, "done" if slept else "failed", error, slept=slept))
         self._describe()
         self.report(error)
         self._release()
@@ -222,14 +178,7 @@ class DialogueNode(Node):
         if FRONTEND_STATE in files:
             state = replace(state, recent=[])  # they were said before the recording began
         files |= {DIALOGUE_STATE: pack(state)} | brain_files(self._brain, audio=parts[0].checkpoint in self._with_audio)
-        self._send_files(parts[0].checkpoint, files)
-        self.publish(Part(parts[0].checkpoint, "", b"", last=True))
-
-    def _send_files(self, checkpoint: str, files: dict[str, bytes]) -> None:
-        size = MAX_MESSAGE_BYTES // 2
-        for name, data in files.items():
-            for start in range(0, len(data), size):
-                self.publish(Part(checkpoint, name, data[start : start + size]))
+        self.publish(*as_parts(parts[0].checkpoint, files), Part(parts[0].checkpoint, "", b"", last=True))
 
 
 def main(options: Options) -> None:

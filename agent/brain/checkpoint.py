@@ -2,6 +2,8 @@
 
 from acorns.agent.brain import DATABASE, GENERATIONS, Brain
 from acorns.agent.brain.derived import Generations
+from acorns.protocols.limits import MAX_MESSAGE_BYTES
+from acorns.protocols.steps import Part
 
 STATES_VERSION = 2  # raised whenever the state that a node saves changes its form
 MODEL = "model.sqlite"  # in place of the database: the same, but with no audio
@@ -21,3 +23,9 @@ def brain_files(brain: Brain, audio: bool) -> dict[str, bytes]:
 def generation_files(brain: Brain, since: int = 0) -> dict[str, bytes]:
     paths = (path for number, path in Generations(brain).files().items() if number >= since)
     return {f"{GENERATIONS}/{path.name}": path.read_bytes() for path in paths}
+
+
+def as_parts(checkpoint: str, files: dict[str, bytes], size: int = MAX_MESSAGE_BYTES // 2) -> list[Part]:
+    return [
+        Part(checkpoint, name, data[i : i + size]) for name, data in files.items() for i in range(0, len(data), size)
+    ]

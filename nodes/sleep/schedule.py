@@ -1,12 +1,14 @@
 """When the agent sleeps: on request, and by itself once the changes to its episodes have stopped."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from acorns.agent.brain import Brain
-from acorns.agent.brain.derived import Generations, needs_sleep
+from acorns.agent.brain.derived import Generations, needs_sleep, sweep
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.sleep.worker import Worker
+from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Progress, Slept
 
 SETTLE_SECONDS = 3.0
@@ -56,6 +58,8 @@ class Sleeper:
         return now >= self._rested and (now - last >= SETTLE_SECONDS or now - first >= LONGEST_WAIT_SECONDS)
 
     def start(self) -> None:
+        with suppress(AcornsError):  # on a full disk, where the sleep will say what is wrong
+            sweep(self._brain)
         self._before, self._began, self._changes = self._generations.latest, self._clock(), None
         self._worker = Worker(self._options)
 
@@ -69,8 +73,7 @@ class Sleeper:
     def finish(self, kill: bool = False) -> Outcome:
         """Waits for the running sleep, or kills it; then another is due."""
         worker, self._worker = self._worker, None
-        if worker is None:
-            return Outcome([], None, "")
+        assert worker
         worker.finish(kill)
         latest, now = self._generations.latest, self._clock()
         slept = self._generations.report(latest) if latest > self._before else None
