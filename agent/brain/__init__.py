@@ -1,20 +1,19 @@
 """A brain's episodes: the truth, from which all else is derived, in SQLite, with a numbered log of changes."""
 
-import errno
 import hashlib
 import io
 import json
-import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
+from acorns.agent.brain.database import SCHEMA, Database, write_atomically
 from acorns.agent.parts.episode import Episode, Kind
 from acorns.agent.parts.preset import Preset
 from acorns.agent.presets import PRESETS
@@ -22,28 +21,10 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Example, Settings
 from acorns.protocols.speech import Floats
 
-FORMAT_VERSION = 1
 DATABASE = "episodes.sqlite"
 GENERATIONS = "generations"
 CACHE = "cache"
 KEPT_ANSWERS = 1000
-# A rollback journal, not a write-ahead log: readers then write nothing, and erased audio lingers in no second file.
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE episodes (id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL, facts TEXT NOT NULL);
-CREATE INDEX by_digest ON episodes (digest);
-CREATE TABLE audio (episode INTEGER PRIMARY KEY, samples BLOB NOT NULL);
-CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, action TEXT NOT NULL, episode INTEGER, detail TEXT,
-                      ears TEXT, features BLOB);
-CREATE TABLE answers (request TEXT PRIMARY KEY, reply TEXT NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
-
-
-class DiskFull(AcornsError):
-    """There was no space for a change, and so it was not made."""
 
 
 @dataclass(slots=True)
@@ -57,6 +38,10 @@ class Entry:
     source: str = ""
     speaker: str = ""
     wrong: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, id: int, example: Example) -> Self:
+        return cls(id, len(example.samples), example.tags, example.kind, example.source, example.speaker, example.wrong)
 
 
 @dataclass(slots=True)
@@ -73,23 +58,14 @@ class Change:
         return Entry(**json.loads(self.detail))
 
 
-class Brain:
+class Brain(Database):
     """A brain's folder. Only the holder of its lock may change it; anyone may read."""
 
     def __init__(self, folder: Path, database: str = DATABASE) -> None:
-        self.folder = folder
         self.on_commit: Callable[[], None] = lambda: None
         if not (folder / database).is_file():
             raise AcornsError(f"there is no brain in {folder}: teach it something first")
-        with self._explained():
-            self._db = sqlite3.connect(folder / database, timeout=30, isolation_level=None)
-        version = self._one("PRAGMA user_version")
-        if version != FORMAT_VERSION:
-            self.close()
-            cause = "was made by a newer version of acorns" if version > FORMAT_VERSION else "is not an acorns brain"
-            raise AcornsError(f"the brain in {folder} {cause} (format {version}; this version reads {FORMAT_VERSION})")
-        self._rows("PRAGMA secure_delete = ON")
-        self._rows("PRAGMA synchronous = EXTRA")
+        super().__init__(folder / database)
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -98,21 +74,10 @@ class Brain:
     @staticmethod
     def create(folder: Path, preset: str) -> None:
         """Makes an empty brain, whole or not at all."""
-        draft = folder / f"{DATABASE}.new"
-        memory = sqlite3.connect(":memory:", isolation_level=None)
-        memory.executescript(SCHEMA)
-        memory.executemany("INSERT INTO meta VALUES (?, ?)", [("preset", preset), ("settings", "{}")])
-        write_atomically(folder / DATABASE, draft, memory.serialize())
-        memory.close()
-
-    def close(self) -> None:
-        self._db.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        with closing(sqlite3.connect(":memory:", isolation_level=None)) as memory:
+            memory.executescript(SCHEMA)
+            memory.executemany("INSERT INTO meta VALUES (?, ?)", [("preset", preset), ("settings", "{}")])
+            write_atomically(folder / DATABASE, memory.serialize())
 
     @property
     def preset(self) -> Preset:
@@ -188,34 +153,6 @@ class Brain:
         reply: str | None = self._one("SELECT reply FROM answers WHERE request = ?", request)
         return reply
 
-    def copy_to(self, empty: sqlite3.Connection, audio: bool = True, log: bool = True) -> None:
-        """Copies the brain as it is at one moment, with no trace of dropped audio."""
-        tables = {"meta": "1" if log else "name NOT LIKE 'fingerprint %'", "episodes": "1"}
-        tables |= {"audio": "episode IN (SELECT id FROM episodes)"} if audio else {}
-        tables |= {"changes": "1", "answers": "1"} if log else {}
-        empty.executescript(f"{SCHEMA} BEGIN;")
-        with self.reading():
-            for table, wanted in (tables | {"sqlite_sequence": "1"}).items():
-                empty.execute(f"DELETE FROM {table}")
-                for row in self._each(f"SELECT * FROM {table} WHERE {wanted}"):
-                    empty.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        empty.execute("COMMIT")
-
-    def serialize(self, audio: bool = True) -> bytes:
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as copy:
-            self.copy_to(copy, audio)
-            return copy.serialize()
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """What is read inside belongs together. Keep it short: the writer waits."""
-        self._rows("SAVEPOINT reading")
-        try:
-            yield
-        finally:
-            if self._db.in_transaction:
-                self._rows("RELEASE reading")
-
     @contextmanager
     def writing(self) -> Iterator[None]:
         """What is changed inside is on the disk afterwards, or none of it is."""
@@ -231,10 +168,7 @@ class Brain:
         self.on_commit()
 
     def add(self, example: Example, ears: str = "", features: Floats | None = None, least_id: int = 0) -> Entry:
-        entry = Entry(
-            0, len(example.samples), example.tags, example.kind, example.source, example.speaker, example.wrong
-        )
-        entry.id = max(least_id, self._last("episodes") + 1)
+        entry = Entry.of(max(least_id, self._last("episodes") + 1), example)
         self._rows("INSERT INTO episodes VALUES (?, ?, '')", entry.id, digest(example.samples))
         self._rows("INSERT INTO audio VALUES (?, ?)", entry.id, example.samples.astype("<f4").tobytes())
         self.retag(entry, ears, features)
@@ -302,27 +236,11 @@ class Brain:
     def _log(
         self, action: str, episode: int = 0, detail: str = "", ears: str = "", features: Floats | None = None
     ) -> None:
-        blob = None if features is None else array_bytes(features)
+        buffer = io.BytesIO()
+        if features is not None:
+            np.save(buffer, features, allow_pickle=False)
+        blob = buffer.getvalue() or None
         self._rows("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?)", action, episode, detail, ears, blob)
-
-    def _each(self, query: str, *values: object) -> Iterator[Any]:
-        with self._explained():
-            yield from self._db.execute(query, values)
-
-    def _rows(self, query: str, *values: object) -> list[Any]:
-        return list(self._each(query, *values))
-
-    def _one(self, query: str, *values: object) -> Any:
-        rows = self._rows(query, *values)
-        return rows[0][0] if rows else None
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OverflowError) as error:
-            full = getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL
-            raise (DiskFull if full else AcornsError)(f"cannot use the brain in {self.folder}: {error}") from None
 
 
 @contextmanager
@@ -336,18 +254,15 @@ def locked(folder: Path, preset: str | None, timeout: float = 2.0) -> Iterator[B
         check_vacant(folder)
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
-    lock = FileLock(folder / "lock", mode=0o600)
     try:
-        lock.acquire(timeout)
+        held = FileLock(folder / "lock", mode=0o600).acquire(timeout)
     except Timeout:
         raise AcornsError(f"the brain in {folder} is in use by another acorns process") from None
-    try:
+    with held:
         if preset is not None and not Brain.exists(folder):
             Brain.create(folder, preset)
         with Brain(folder) as brain:
             yield brain
-    finally:
-        lock.release()
 
 
 def check_vacant(folder: Path) -> None:
@@ -357,29 +272,8 @@ def check_vacant(folder: Path) -> None:
         raise AcornsError(f"{folder} is not a brain and not an empty folder")
 
 
-def write_atomically(path: Path, draft: Path, data: bytes, durable: bool = True) -> None:
-    """Writes a file that only its owner can read. It appears whole or not at all."""
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        raise (DiskFull if full else AcornsError)(f"cannot write {path}: {error.strerror}") from None
-
-
 def digest(samples: Floats) -> str:
     return hashlib.sha256(samples.astype("<f4").tobytes()).hexdigest()
-
-
-def array_bytes(array: Floats) -> bytes:
-    buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    return buffer.getvalue()
 
 
 def _belief(settings: Settings) -> tuple[object, ...]:

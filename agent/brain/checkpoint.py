@@ -26,6 +26,4 @@ def generation_files(brain: Brain, since: int = 0) -> dict[str, bytes]:
 
 
 def as_parts(checkpoint: str, files: dict[str, bytes], size: int = MAX_MESSAGE_BYTES // 2) -> list[Part]:
-    return [
-        Part(checkpoint, name, data[i : i + size]) for name, data in files.items() for i in range(0, len(data), size)
-    ]
+    return [Part(checkpoint, name, b[i : i + size]) for name, b in files.items() for i in range(0, len(b), size)]

@@ -17,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from acorns.agent.brain import CACHE, GENERATIONS, Brain, DiskFull, write_atomically
+from acorns.agent.brain import CACHE, GENERATIONS, Brain
+from acorns.agent.brain.database import DiskFull, write_atomically
 from acorns.agent.brain.room import keep_reserve, with_room
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Doubt, Slept
@@ -71,7 +72,7 @@ class Generations:
 
         def write() -> None:
             self.folder.mkdir(mode=0o700, exist_ok=True)
-            write_atomically(path, path.with_suffix(".new"), data)
+            write_atomically(path, data)
 
         if not self._brain.has_forgotten(self.covers(self.latest)):
             return write()
@@ -117,7 +118,7 @@ class FeatureFiles:
         with suppress(OSError, AcornsError):  # without room for the cache, the next sleep is merely slower
             self.folder.mkdir(mode=0o700, exist_ok=True)
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            write_atomically(path, path.with_suffix(".new"), pack_arrays({"features": features}), durable=False)
+            write_atomically(path, pack_arrays({"features": features}), durable=False)
 
     def prune(self) -> None:
         """Removes the features of audio that the brain does not hold."""

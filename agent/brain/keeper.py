@@ -97,7 +97,7 @@ class Keeper:
         """Stores what was heard, in place of an episode of the same utterance if there is one. 0: there is no room."""
         entries = self.brain.entries()
         if any(entry.id == episode for entry in entries):
-            self.brain.retag(_as_entry(episode, example), self.ears, features)
+            self.brain.retag(Entry.of(episode, example), self.ears, features)
         elif self._make_room(entries, example):
             episode = self.brain.add(example, self.ears, features).id
         else:
@@ -113,7 +113,7 @@ class Keeper:
                     entries.append(entry := self.brain.add(example))
                     reply.added += 1
             elif _replaces(example, entry):
-                self.brain.retag(_as_entry(entry.id, example))
+                self.brain.retag(Entry.of(entry.id, example))
             reply.episodes.append(entry.id if entry else 0)
         check_limits(self.brain.entries(), [])
         return reply
@@ -211,10 +211,4 @@ def _replaces(example: Example, entry: Entry) -> bool:
         return False
     return (example.tags, set(example.wrong)) != (entry.tags, set(entry.wrong)) or (
         entry.kind in INCIDENTAL and example.kind not in INCIDENTAL
-    )
-
-
-def _as_entry(episode: int, example: Example) -> Entry:
-    return Entry(
-        episode, len(example.samples), example.tags, example.kind, example.source, example.speaker, example.wrong
     )

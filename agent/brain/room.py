@@ -6,7 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from acorns.agent.brain import CACHE, Brain, DiskFull
+from acorns.agent.brain import CACHE, Brain
+from acorns.agent.brain.database import DiskFull
 
 RESERVE = "reserve"
 RESERVE_BYTES = 3 * 2**20  # the journal of the longest episode takes 2 MB

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from acorns.agent.dialogue.scenes import Scenes
 from acorns.agent.hearing.frontend import trimmed
 from acorns.agent.parts.recipe import VISUAL
 from acorns.launch.experiments.plan import Trial
-from acorns.nodes.caregiver import Scenes
 from acorns.protocols.audio import read_audio
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import NOTES, read_lesson

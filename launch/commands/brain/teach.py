@@ -100,7 +100,7 @@ def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progres
                     problems.append(f"{row.place}: an earlier row has the same recording, and {error}")
                 checked.warnings.append(f"{place}: an earlier row has the same recording; it gets the tags of both")
             continue
-        seen[key] = Entry(0, len(example.samples), dict(example.tags), example.kind)
+        seen[key] = Entry.of(0, example)
         checked.places.append(place)
         checked.entries.append(seen[key])
         source = example.source or ("" if row.cells.get("kind") else path.resolve().name[:100])

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from acorns.agent.brain import write_atomically
+from acorns.agent.brain.database import write_atomically
 from acorns.launch import link
 from acorns.launch.commands import need_extra
 from acorns.launch.terminal import note
@@ -44,7 +44,7 @@ def shown(url: str, folder: Path, browse: bool) -> Iterator[None]:
     # The browser gets this file and not the address: other users can read a command line, and so the token.
     door = private_folder(folder) / "page.html"
     text = f'<!doctype html><title>acorns</title><meta http-equiv="refresh" content="0;url={html.escape(url)}">'
-    write_atomically(door, door.with_suffix(".new"), text.encode(), durable=False)
+    write_atomically(door, text.encode(), durable=False)
     note(f"The page is at {url}")
     desktop = sys.platform != "linux" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     if browse and desktop and sys.stderr.isatty():

@@ -17,7 +17,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from acorns.agent.brain import write_atomically
+from acorns.agent.brain.database import write_atomically
 from acorns.agent.presets import PRESETS
 from acorns.launch.experiments.plan import Plan, Trial, read_plan
 from acorns.launch.experiments.stimuli import Stimuli, choose, clips_of
@@ -97,7 +97,7 @@ def _saved(path: Path) -> dict[str, Any] | None:
 
 
 def _write(path: Path, data: bytes) -> None:
-    write_atomically(path, path.with_suffix(f".{os.getpid()}.draft"), data, durable=False)
+    write_atomically(path, data, durable=False, suffix=f".{os.getpid()}.draft")
 
 
 def _run(arguments: Namespace, work: Mapping[str, tuple[Trial, Stimuli]]) -> Generator[tuple[str, dict[str, Any]]]:

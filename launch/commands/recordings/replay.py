@@ -9,7 +9,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from acorns.agent.brain import DATABASE, GENERATIONS, locked, write_atomically
+from acorns.agent.brain import DATABASE, GENERATIONS, locked
+from acorns.agent.brain.database import write_atomically
 from acorns.agent.brain.derived import Generations, current_lesson
 from acorns.agent.brain_model import Knowledge
 from acorns.launch import link
@@ -131,7 +132,7 @@ def _copy_brain(arguments: Namespace, copy: Path) -> None:
             brain.entries()  # takes the read lock, so that the generations and the log belong together
             if Generations(brain).files():
                 shutil.copytree(Generations(brain).folder, copy / GENERATIONS, ignore=shutil.ignore_patterns("*.new"))
-            write_atomically(copy / DATABASE, copy / "draft", brain.serialize(), durable=False)
+            write_atomically(copy / DATABASE, brain.serialize(), durable=False)
     _mend(copy)
 
 
