@@ -5,13 +5,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Self
 
 import numpy as np
 
 from acorns.protocols.address import Address
 from acorns.protocols.bus import Bus
 from acorns.protocols.client import NoAgent, next_message
+from acorns.protocols.closing import Closing
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Audio, Rejected
@@ -22,7 +22,7 @@ SYNC_BLOCKS = 25  # the most between two acknowledgements
 NO_SAMPLES = np.zeros(0, np.float32)
 
 
-class Player:
+class Player(Closing):
     """`hear` gets every message of `topics`. `check` is called while waiting, and may raise to give up."""
 
     def __init__(
@@ -103,8 +103,5 @@ class Player:
         elif (message.sender, message.topic) == (self.bus.name, "audio"):
             raise AcornsError(f"the agent refused the {self.bus.name}'s audio: {message.reason}")
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self.bus.close()

@@ -110,15 +110,12 @@ def claim(address: Address, role: str, timeout: float = 1.0) -> Iterator[None]:
     """Holds the one place of `proxy` or `supervisor` on a bus."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(private_folder(address.folder) / f"{role}.lock", mode=0o600)
     try:
-        lock.acquire(timeout)
+        held = FileLock(private_folder(address.folder) / f"{role}.lock", mode=0o600).acquire(timeout)
     except Timeout:
         raise AcornsError(f"an agent is already running on this brain or bus ({address.url})") from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def is_served(address: Address) -> bool:

@@ -4,11 +4,11 @@ import math
 import time
 from collections import Counter
 from collections.abc import Container, Iterable
-from typing import Self
 
 import zmq
 
 from acorns.protocols.address import Address, private_folder
+from acorns.protocols.closing import Closing
 from acorns.protocols.codec import Envelope, Header, decode, encode
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import new_id
@@ -17,7 +17,7 @@ from acorns.protocols.topics import TOPIC_OF, check_topic
 MAX_SENDERS = 1000
 
 
-class Bus:
+class Bus(Closing):
     """Publishes and receives typed messages, and reconnects by itself. Use it from one thread at a time.
 
     Besides its topics it subscribes to a marker that names it. The marker comes back to its own publishing socket
@@ -126,12 +126,6 @@ class Bus:
     def close(self) -> None:
         for socket in self.sockets:
             socket.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _milliseconds(seconds: float) -> int:

@@ -6,11 +6,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Generic, Literal, Self, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from acorns.protocols import messages as m
 from acorns.protocols.address import QUEUE_MESSAGES, Address, PathLike
 from acorns.protocols.bus import Bus
+from acorns.protocols.closing import Closing
 from acorns.protocols.codec import Envelope, Malformed
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Gap, Health, Reply, Response
@@ -36,7 +37,7 @@ def next_message(bus: Bus, deadline: float) -> Envelope | None:
     return None
 
 
-class Subscription(Generic[T]):
+class Subscription(Closing, Generic[T]):
     """The messages of some topics, from the moment it is made. A `Gap` stands where something may be missing.
 
     Words and responses pass only if their origin is wanted. They wait, in order, for a reader that is slow, unless
@@ -129,12 +130,6 @@ class Subscription(Generic[T]):
 
     def close(self) -> None:
         self.bus.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 class Client:
@@ -282,12 +277,6 @@ class Client:
             if self._outlet:
                 self._outlet.close()
             self._outlet = None
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _roll_call(bus: Bus) -> dict[str, Health]:

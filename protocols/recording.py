@@ -4,8 +4,8 @@ import os
 import struct
 import time
 from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Self
 
 import zstandard
 from mcap.exceptions import McapError
@@ -13,6 +13,7 @@ from mcap.records import Channel, Header, Message
 from mcap.stream_reader import CRCValidationError, StreamReader
 from mcap.writer import Writer
 
+from acorns.protocols.closing import Closing
 from acorns.protocols.codec import Envelope, Malformed, decode, encode
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
@@ -32,16 +33,14 @@ def is_recording(path: Path) -> bool:
         raise AcornsError(f"cannot read {path}: {error.strerror}") from None
 
 
-class RecordingWriter:
+class RecordingWriter(Closing):
     """Writes a new recording that only its owner can read. Call `flush` often: all before it outlives a crash."""
 
     def __init__(self, path: Path, overwrite: bool = False) -> None:
         try:
             if overwrite:
                 path.unlink(missing_ok=True)
-            self._file = os.fdopen(
-                os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0), 0o600), "wb"
-            )
+            self._file = open(path, "xb", opener=partial(os.open, mode=0o600))  # noqa: SIM115
         except FileExistsError:
             raise AcornsError(f"{path} exists already; --force replaces it") from None
         except OSError as error:
@@ -61,15 +60,14 @@ class RecordingWriter:
         self._writer.add_message(self._channels[envelope.topic], sent, payload, sent, header.seq % 2**32)
         self.count += 1
 
-    def flush(self, now: bool = False) -> None:
-        if now or time.monotonic() - self._flushed >= FLUSH_SECONDS:
+    def flush(
+        self,
+    ) -> None:
+        if time.monotonic() - self._flushed >= FLUSH_SECONDS:
             self._writer.flush()
             self._flushed = time.monotonic()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         with self._file:
             self._writer.finish()
 

@@ -6,8 +6,9 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+from acorns.protocols.closing import Closing
 from acorns.protocols.errors import AcornsError
 
 FORMAT_VERSION = 1
@@ -26,7 +27,7 @@ COMMIT;
 """
 
 
-class Database:
+class Database(Closing):
     def __init__(self, path: Path) -> None:
         self.folder = folder = path.parent
         with self._explained():
@@ -41,12 +42,6 @@ class Database:
 
     def close(self) -> None:
         self._db.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def copy_to(self, empty: sqlite3.Connection, audio: bool = True, log: bool = True) -> None:
         """Copies the brain as it is at one moment, with no trace of dropped audio."""

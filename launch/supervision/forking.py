@@ -10,10 +10,11 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.runtime.vigil import Vigil
+from acorns.protocols.closing import Closing
 from acorns.protocols.errors import AcornsError
 
 FORK_SECONDS = 60  # the first start on a slow machine compiles
@@ -21,7 +22,7 @@ REPORT_SECONDS = 1.0  # for the forker to report the end of a node that was kill
 UNKNOWN_END = 1  # the exit code of a node that has outlived its forker
 
 
-class Forked:
+class Forked(Closing):
     """A forked node, with as much of `subprocess.Popen` as the supervisor uses."""
 
     def __init__(
@@ -66,21 +67,15 @@ class Forked:
                 self._dismiss()
 
     def close(self) -> None:
+        self._ended(FORK_SECONDS if self.pid else 0)
         for file in (self.stdin, self.stdout, self.stderr, self._status):
             file.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._ended(FORK_SECONDS)
-        self.close()
 
 
 Process: TypeAlias = "Forked | subprocess.Popen[str]"
 
 
-class Starter:
+class Starter(Closing):
     """The nodes do not depend on the forker once they run. If it has gone when one is needed, another is started."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Self
@@ -117,7 +117,7 @@ class Supervisor:
             if self.address.is_tcp:  # on Windows, where even the local bus needs keys
                 make_keys(self.address.key_folder)
             bus = stack.enter_context(Bus(self.address, "supervisor", ["health", "ping"]))
-            starter = stack.enter_context(closing(Starter()))
+            starter = stack.enter_context(Starter())
             stack.callback(self._stop_children)
             for name in sorted(["proxy", *self._names], key=WITH_KERNELS.__contains__):
                 self._children[name] = Child(name, self.options, starter, self._log)
@@ -215,12 +215,9 @@ class Supervisor:
         child.start(child.resuming(self.options))
 
     def _stop_children(self) -> None:
-        living = [
-            child for child in self._children.values() if child.process.stdout and not child.process.stdout.closed
-        ]
-        for child in living:
-            if child.process.stdin:
-                child.process.stdin.close()
+        living = [child for child in self._children.values() if child.process.stdin and not child.process.stdin.closed]
+        for stdin in filter(None, (child.process.stdin for child in living)):
+            stdin.close()
         for child in living:
             child.reap()
 

@@ -18,7 +18,8 @@ from acorns.protocols.topics import TOPICS
 from harness import ROOT
 
 MESSAGES = tuple(
-    f"acorns.protocols.{name}" for name in ("channels", "errors", "limits", "messages", "speech", "steps", "tags")
+    f"acorns.protocols.{name}"
+    for name in ("channels", "closing", "errors", "limits", "messages", "speech", "steps", "tags")
 )
 MAY_IMPORT = {
     "protocols": ("acorns.protocols",),
