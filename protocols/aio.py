@@ -2,15 +2,15 @@
 
 import asyncio
 import threading
-from collections.abc import Iterable, Mapping
-from typing import Any, Generic, Literal, Self, TypeVar
+from collections.abc import Coroutine, Iterable, Mapping
+from typing import Any, Generic, Self, TypeVar
 
 import zmq
 import zmq.asyncio
 
 from acorns.protocols import messages as m
 from acorns.protocols.address import PathLike
-from acorns.protocols.client import Client, Subscription
+from acorns.protocols.client import Client, Requests, Subscription
 from acorns.protocols.messages import Gap, Health, Reply, Response
 from acorns.protocols.speech import Floats, Origin, Word
 
@@ -44,7 +44,7 @@ class AsyncSubscription(Generic[T]):
         self.close()
 
 
-class AsyncClient:
+class AsyncClient(Requests[Coroutine[Any, Any, Reply]]):
     def __init__(
         self,
         brain: PathLike | None = None,
@@ -71,29 +71,6 @@ class AsyncClient:
         self, origins: Iterable[Origin] = ("live",), max_age: float | None = None
     ) -> AsyncSubscription[Response | Gap]:
         return await self.listen("response", origins=origins, max_age=max_age)
-
-    async def teach(self, *tags: str, timeout: float = 15.0) -> Reply:
-        return await self.request(m.Teach(list(tags), timeout))
-
-    async def feedback(
-        self, verdict: Literal["yes", "no"] | None = None, *, tags: Iterable[str] = (), utterance: int | None = None
-    ) -> Reply:
-        return await self.request(m.Feedback(verdict, list(tags), utterance))
-
-    async def answer(self, *tags: str, question: int | None = None) -> Reply:
-        return await self.request(m.Answer(list(tags), question))
-
-    async def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> Reply:
-        return await self.request(m.Forget(tag, episode, last))
-
-    async def sleep(self) -> Reply:
-        return await self.request(m.Sleep())
-
-    async def attend(self, active: Iterable[str] | None) -> Reply:
-        return await asyncio.to_thread(self._client.attend, active)
-
-    async def mute(self, seconds: float) -> Reply:
-        return await self.request(m.Mute(seconds))
 
     async def configure(self, **settings: Any) -> m.Settings:
         return await asyncio.to_thread(self._client.configure, **settings)

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -18,6 +19,7 @@ from acorns.protocols.messages import Gap, Health, Reply, Response
 from acorns.protocols.speech import RATE, Floats, Origin, Word
 
 T = TypeVar("T")
+R = TypeVar("R")
 RETRY_SECONDS = 1.0
 CHAIN = ("frontend", "quantizer", "recognizer", "dialogue")
 
@@ -132,7 +134,42 @@ class Subscription(Closing, Generic[T]):
         self.bus.close()
 
 
-class Client:
+class Requests(ABC, Generic[R]):
+    """The requests of both clients. Each gives a `Reply`: in the client for asyncio, once it is awaited."""
+
+    @abstractmethod
+    def request(self, request: m.Request) -> R: ...
+
+    def teach(self, *tags: str, timeout: float = 15.0) -> R:
+        """The next utterance means these tags. Returns once the lesson is stored and in use."""
+        return self.request(m.Teach(list(tags), timeout))
+
+    def feedback(
+        self, verdict: Literal["yes", "no"] | None = None, *, tags: Iterable[str] = (), utterance: int | None = None
+    ) -> R:
+        """Says whether a response was right, or gives its right tags. It is about the last utterance by default."""
+        return self.request(m.Feedback(verdict, list(tags), utterance))
+
+    def answer(self, *tags: str, question: int | None = None) -> R:
+        """Tells a curious agent what the word that it asked about means."""
+        return self.request(m.Answer(list(tags), question))
+
+    def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> R:
+        return self.request(m.Forget(tag, episode, last))
+
+    def sleep(self) -> R:
+        return self.request(m.Sleep())
+
+    def attend(self, active: Iterable[str] | None) -> R:
+        """Has only these words reported, or all words for None."""
+        return self.request(m.Attention(None if active is None else list(active)))
+
+    def mute(self, seconds: float) -> R:
+        """Holds the agent's ears shut for this long; 0 lets go. Returns once they are shut."""
+        return self.request(m.Mute(seconds))
+
+
+class Client(Requests[Reply], Closing):
     """Talks to the agent that runs on a brain, or on a named bus. It may be shared between threads.
 
     A request is sent again until it is answered, so it outlasts a restart of the agent. It raises `AcornsError` if
@@ -168,34 +205,6 @@ class Client:
     ) -> Subscription[Response | Gap]:
         """What the agent made of each utterance."""
         return self.listen("response", origins=origins, max_age=max_age)
-
-    def teach(self, *tags: str, timeout: float = 15.0) -> Reply:
-        """The next utterance means these tags. Returns once the lesson is stored and in use."""
-        return self.request(m.Teach(list(tags), timeout))
-
-    def feedback(
-        self, verdict: Literal["yes", "no"] | None = None, *, tags: Iterable[str] = (), utterance: int | None = None
-    ) -> Reply:
-        """Says whether a response was right, or gives its right tags. It is about the last utterance by default."""
-        return self.request(m.Feedback(verdict, list(tags), utterance))
-
-    def answer(self, *tags: str, question: int | None = None) -> Reply:
-        """Tells a curious agent what the word that it asked about means."""
-        return self.request(m.Answer(list(tags), question))
-
-    def forget(self, tag: str | None = None, *, episode: int | None = None, last: bool = False) -> Reply:
-        return self.request(m.Forget(tag, episode, last))
-
-    def sleep(self) -> Reply:
-        return self.request(m.Sleep())
-
-    def attend(self, active: Iterable[str] | None) -> Reply:
-        """Has only these words reported, or all words for None."""
-        return self.request(m.Attention(None if active is None else list(active)))
-
-    def mute(self, seconds: float) -> Reply:
-        """Holds the agent's ears shut for this long; 0 lets go. Returns once they are shut."""
-        return self.request(m.Mute(seconds))
 
     def configure(self, **settings: Any) -> m.Settings:
         """Changes the named settings of the brain, and returns them all."""
