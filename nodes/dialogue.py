@@ -13,7 +13,7 @@ from acorns.agent.brain import Brain, locked
 from acorns.agent.brain.checkpoint import as_parts, brain_files, generation_files
 from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain.keeper import Keeper
-from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said, Told
+from acorns.agent.dialogue.manager import Dialogue, DialogueState, Said
 from acorns.agent.live.ledger import Ledger
 from acorns.nodes.runtime.node import Node, Upstream
 from acorns.nodes.runtime.options import Options
@@ -33,6 +33,7 @@ from acorns.protocols.steps import (
     Snapshot,
     Step,
     Synced,
+    Told,
 )
 from acorns.protocols.topics import TOPIC_OF
 

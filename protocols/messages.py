@@ -1,13 +1,14 @@
 """The messages that other modules send to the agent and hear from it. Each checks itself when it is made."""
 
 import os
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, fields
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.limits import MAX_BLOCK_SECONDS, MAX_MUTE_SECONDS, MAX_SAMPLE
+from acorns.protocols.limits import MAX_BLOCK_SECONDS, MAX_MESSAGE_BYTES, MAX_MUTE_SECONDS, MAX_SAMPLE
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin, Word
 from acorns.protocols.tags import clean_certainties, clean_meaning, clean_tag, clean_tags
 
@@ -138,6 +139,20 @@ class Examples(Request):
     """Store these recordings as episodes. They are learned in the next sleep."""
 
     examples: list[Example]
+
+
+def batched(examples: Iterable[Example]) -> Iterator[Examples]:
+    """Requests that each fit in a message."""
+    batch, size = list[Example](), 0
+    for example in examples:
+        needed = example.samples.nbytes + sum(4 * len(tag) + 16 for tag in (*example.tags, *example.wrong)) + 1000
+        if batch and size + needed > MAX_MESSAGE_BYTES // 2:
+            yield Examples(batch)
+            batch, size = [], 0
+        batch.append(example)
+        size += needed
+    if batch:
+        yield Examples(batch)
 
 
 @dataclass(slots=True)
@@ -272,6 +287,13 @@ class Slept:
     doubts: list[Doubt] = field(default_factory=list)
     error_rates: dict[str, float] = field(default_factory=dict)  # by "kind:source"
     alike: list[list[str]] = field(default_factory=list)  # pairs of tags
+
+    @property
+    def believed(self) -> dict[int, list[str]]:
+        return {doubt.episode: doubt.believed for doubt in self.doubts}
+
+    def sounds_like(self, tag: str, known: Container[str]) -> list[str]:
+        return [other for pair in self.alike if tag in pair for other in pair if other != tag and other in known]
 
 
 @dataclass(slots=True)

@@ -7,33 +7,9 @@ the timing, and a lost message shows as a single gap.
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from acorns.protocols.messages import (
-    Attention,
-    Cancel,
-    Configure,
-    Examples,
-    Feedback,
-    Forget,
-    Mute,
-    Request,
-    Scene,
-    Sleep,
-    Teach,
-    check_samples,
-    require,
-)
-from acorns.protocols.speech import (
-    MAX_UTTERANCE_SECONDS,
-    RATE,
-    Codebook,
-    Features,
-    Floats,
-    Heard,
-    Labels,
-    Origin,
-    Utterance,
-    Word,
-)
+from acorns.protocols import messages as m
+from acorns.protocols import speech
+from acorns.protocols.speech import RATE, Codebook, Features, Floats, Heard, Labels, Origin, Utterance, Word
 
 # The files of a checkpoint, beside the brain's own.
 FRONTEND_STATE = "frontend.npz"
@@ -67,8 +43,8 @@ class Sound:
     features: Floats
 
     def __post_init__(self) -> None:
-        check_samples(self.samples, MAX_UTTERANCE_SECONDS)
-        require(self.features.ndim == 2, "features must have a row a frame")
+        m.check_samples(self.samples, speech.MAX_UTTERANCE_SECONDS)
+        m.require(self.features.ndim == 2, "features must have a row a frame")
 
 
 @dataclass(slots=True)
@@ -121,7 +97,7 @@ class Synced:
 
 
 @dataclass(slots=True)
-class Snapshot(Request):
+class Snapshot(m.Request):
     """Asks for a checkpoint between two utterances, or for one now that holds the recent audio."""
 
     recent_audio: bool = False
@@ -129,15 +105,15 @@ class Snapshot(Request):
 
 
 @dataclass(slots=True)
-class Restore(Request):
+class Restore(m.Request):
     """Take the episodes and settings of the backup that `acorns restore` has put in the brain's folder."""
 
     staged: int  # its number there
 
 
-Input: TypeAlias = (
-    Teach | Cancel | Examples | Feedback | Forget | Restore | Sleep | Attention | Configure | Scene | Mute | Lesson
-)
+Upkeep: TypeAlias = m.Examples | m.Forget | Restore | m.Attention | m.Configure  # of the brain
+Told: TypeAlias = m.Teach | m.Cancel | m.Feedback | m.Scene | Upkeep  # to the dialogue
+Input: TypeAlias = Told | m.Sleep | m.Mute | Lesson
 
 
 @dataclass(slots=True)

@@ -135,6 +135,11 @@ def current_lesson(brain: Brain) -> Lesson:
     return Lesson(Generations(brain).latest, brain.change)
 
 
+def last_report(brain: Brain) -> Slept:
+    """What the last sleep found; nothing, if there was none."""
+    return Generations(brain).report(Generations(brain).latest) or Slept(0, 0)
+
+
 def needs_sleep(brain: Brain) -> bool:
     generations = Generations(brain)
     return generations.covers(generations.latest) != brain.change
@@ -153,9 +158,8 @@ def retire(brain: Brain, in_use: int) -> None:
 def sweep(brain: Brain) -> None:
     """Removes what dropped episodes, killed sleeps and other histories have left. No sleep may be running."""
     generations = Generations(brain)
-    for path in {*generations.folder.glob("*.new"), *generations.folder.glob("*.npz")} - {
-        *generations.files().values()
-    }:
+    found = {*generations.folder.glob("*.new"), *generations.folder.glob("*.npz")}
+    for path in found.difference(generations.files().values()):
         path.unlink(missing_ok=True)
     FeatureFiles(brain).prune()
     with_room(brain, brain.sweep)

@@ -13,7 +13,7 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
 from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply
 from acorns.protocols.speech import NOTHING, RATE, Floats
-from acorns.protocols.steps import Restore
+from acorns.protocols.steps import Restore, Upkeep
 
 INCIDENTAL = ("overheard", "scene")
 """The kinds of episode that nobody taught on purpose, in the order in which they give way."""
@@ -30,7 +30,7 @@ class Keeper:
                 pass
         keep_reserve(brain)
 
-    def take(self, request: Examples | Forget | Restore | Configure | Attention) -> Reply:
+    def take(self, request: Upkeep) -> Reply:
         match request:
             case Examples():
                 return self.once(request.id, lambda: self._store_examples(request))

@@ -3,32 +3,17 @@
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
-from acorns.agent.brain.derived import Generations
+from acorns.agent.brain.derived import last_report
 from acorns.agent.brain.keeper import Keeper
 from acorns.agent.dialogue.gate import Gate
 from acorns.agent.hearing.endpoints import is_clipped
+from acorns.protocols import messages as m
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_TAGS
-from acorns.protocols.messages import (
-    Attention,
-    Cancel,
-    Configure,
-    Example,
-    Examples,
-    Feedback,
-    Forget,
-    Gap,
-    Rejected,
-    Reply,
-    Response,
-    Scene,
-    Teach,
-)
 from acorns.protocols.speech import NOTHING, RATE, Heard, Utterance, Word
-from acorns.protocols.steps import Restore, Sound, Step
+from acorns.protocols.steps import Restore, Sound, Step, Told
 
-Said: TypeAlias = Word | Response | Reply | Rejected | Gap
-Told: TypeAlias = Teach | Cancel | Examples | Feedback | Forget | Restore | Attention | Configure | Scene
+Said: TypeAlias = Word | m.Response | m.Reply | m.Rejected | m.Gap
 
 SCENE_WAIT_SECONDS = 2.5  # tags may be two seconds late, and take a moment to travel
 RECENT_SECONDS = 120
@@ -42,7 +27,7 @@ class Recent:
     """An utterance that is kept in memory for late tags and corrections."""
 
     sound: Sound
-    response: Response
+    response: m.Response
     episode: int = 0
     settled: bool = False  # no scene can tag it any more
 
@@ -50,14 +35,14 @@ class Recent:
 @dataclass(slots=True)
 class Sighting:
     sender: str
-    scene: Scene
+    scene: m.Scene
 
 
 @dataclass(slots=True)
 class Invitation:
     """A `teach` that waits for its utterance."""
 
-    teach: Teach
+    teach: m.Teach
     sender: str
     unix: float
 
@@ -79,8 +64,8 @@ class Dialogue:
     It reads no clock: the same steps and inputs in the same order give the same words, replies and episodes.
     """
 
-    def __init__(self, keeper: Keeper, state: DialogueState | None = None) -> None:
-        self.keeper, self.state = keeper, state or DialogueState()
+    def __init__(self, keeper: Keeper) -> None:
+        self.keeper, self.state = keeper, DialogueState()
         self._gate: Gate | None = None
         self._sound: Sound | None = None
         self._answers: Invitation | None = None  # the invitation that the open utterance answers
@@ -117,16 +102,16 @@ class Dialogue:
 
     def take(self, message: Told, sender: str, unix: float) -> list[Said]:
         match message:
-            case Scene():
+            case m.Scene():
                 return self._see(message, sender, unix)
-            case Teach():
+            case m.Teach():
                 return self._invite(message, sender, unix)
-            case Cancel():
+            case m.Cancel():
                 return self._cancel(message)
-            case Feedback():
+            case m.Feedback():
                 return [self.keeper.once(message.id, lambda: self._correct(message, sender))]
         reply = self.keeper.take(message)
-        if isinstance(message, Forget | Restore):
+        if isinstance(message, m.Forget | Restore):
             self.state.recent = [recent for recent in self.state.recent if recent.episode not in reply.episodes]
         return [reply]
 
@@ -142,7 +127,7 @@ class Dialogue:
         self._gate.silenced = True
         return [
             *self._gate.revoke(),
-            Gap("dialogue", "an utterance was recognised too late to act on, and was dropped"),
+            m.Gap("dialogue", "an utterance was recognised too late to act on, and was dropped"),
         ]
 
     def _conclude(self, gate: Gate, heard: Heard, step: Step) -> list[Said]:
@@ -164,51 +149,48 @@ class Dialogue:
                 said.append(self.keeper.once(invitation.teach.id, lambda: self._teach(invitation, recent)))
         return said
 
-    def _invite(self, teach: Teach, sender: str, unix: float) -> list[Said]:
+    def _invite(self, teach: m.Teach, sender: str, unix: float) -> list[Said]:
         if reply := self.keeper.answered(teach.id):
             return [reply]
         said: list[Said] = []
         waiting = self.state.invitation
         if waiting is None or waiting.teach.id != teach.id:
             if waiting:
-                said.append(Reply(waiting.teach.id, "failed", "another teach took this one's place"))
+                said.append(m.Reply(waiting.teach.id, "failed", "another teach took this one's place"))
             self.state.invitation = Invitation(teach, sender, unix)
-        return [*said, Reply(teach.id, "listening", tags=teach.tags)]
+        return [*said, m.Reply(teach.id, "listening", tags=teach.tags)]
 
-    def _cancel(self, cancel: Cancel) -> list[Said]:
+    def _cancel(self, cancel: m.Cancel) -> list[Said]:
         waiting = self.state.invitation
         if waiting is None or waiting.teach.id != cancel.id or (cancel.timed_out and self._answers is waiting):
             return []
         self.state.invitation = None
         cause = f"heard no speech in {waiting.teach.timeout_seconds:g} s" if cancel.timed_out else "cancelled"
-        return [Reply(cancel.id, "failed", f"{cause}; nothing was taught")]
+        return [m.Reply(cancel.id, "failed", f"{cause}; nothing was taught")]
 
-    def _teach(self, invitation: Invitation, recent: Recent) -> Reply:
+    def _teach(self, invitation: Invitation, recent: Recent) -> m.Reply:
         teach = invitation.teach
-        example = Example(recent.sound.samples, dict.fromkeys(teach.tags, 1.0), "teach", invitation.sender)
+        example = m.Example(recent.sound.samples, dict.fromkeys(teach.tags, 1.0), "teach", invitation.sender)
         reply = self._keep(teach.id, example, recent)
         reply.warnings += [CLIPPED] if is_clipped(example.samples) else []
         return reply
 
-    def _keep(self, request: str, example: Example, recent: Recent) -> Reply:
+    def _keep(self, request: str, example: m.Example, recent: Recent) -> m.Reply:
         episode = self.keeper.store(example, recent.sound.features, recent.episode)
         added = int(episode != recent.episode)
         recent.episode, recent.settled = episode, True
-        return Reply(request, episodes=[episode], added=added, tags=list(example.tags), change=self.keeper.brain.change)
+        return m.Reply(
+            request, episodes=[episode], added=added, tags=list(example.tags), change=self.keeper.brain.change
+        )
 
-    def _correct(self, feedback: Feedback, sender: str) -> Reply:
+    def _correct(self, feedback: m.Feedback, sender: str) -> m.Reply:
         brain = self.keeper.brain
         if feedback.episode is not None:
-            entry, generations = brain.entry(feedback.episode), Generations(brain)
-            report = generations.report(generations.latest)
-            guessed = (
-                [tag for doubt in report.doubts if doubt.episode == entry.id for tag in doubt.believed]
-                if report
-                else []
-            )
-            tags, wrong = _judged(feedback, list(entry.tags) or guessed, entry.wrong)
+            entry = brain.entry(feedback.episode)
+            answer = list(entry.tags) or last_report(brain).believed.get(entry.id, [])
+            tags, wrong = _judged(feedback, answer, entry.wrong)
             brain.retag(replace(entry, tags=dict.fromkeys(tags, 1.0), wrong=wrong, kind="correct", source=sender))
-            return Reply(feedback.id, episodes=[entry.id], tags=tags, change=brain.change)
+            return m.Reply(feedback.id, episodes=[entry.id], tags=tags, change=brain.change)
         wanted = [recent for recent in self.state.recent if feedback.utterance in (None, recent.sound.utterance)]
         if not wanted:
             which = "no utterance is" if feedback.utterance is None else f"utterance {feedback.utterance} is not"
@@ -217,21 +199,19 @@ class Dialogue:
         offered = recent.response.candidates[: recent.response.decision == "unsure"]
         answer = list(dict.fromkeys(word.tag for word in [*recent.response.words, *offered]))
         tags, wrong = _judged(feedback, answer, [])
-        example = Example(recent.sound.samples, dict.fromkeys(tags, 1.0), "correct", sender, wrong=wrong)
+        example = m.Example(recent.sound.samples, dict.fromkeys(tags, 1.0), "correct", sender, wrong=wrong)
         return self._keep(feedback.id, example, recent)
 
-    def _see(self, scene: Scene, sender: str, unix: float) -> list[Said]:
+    def _see(self, scene: m.Scene, sender: str, unix: float) -> list[Said]:
         if not self.keeper.settings.scene:
-            return [
-                Rejected("scene", sender, "learning from the scene is off; turn it on with `acorns settings --scene`")
-            ]
-        if scene.end_unix < unix - RECENT_SECONDS:
-            return [
-                Rejected("scene", sender, f"it ended {unix - scene.end_unix:.0f} s ago; its times must be Unix time")
-            ]
-        self.state.sightings.append(Sighting(sender, scene))
-        del self.state.sightings[:-MAX_SCENES]
-        return []
+            reason = "learning from the scene is off; turn it on with `acorns settings --scene`"
+        elif scene.end_unix < unix - RECENT_SECONDS:
+            reason = f"it ended {unix - scene.end_unix:.0f} s ago; its times must be Unix time"
+        else:
+            self.state.sightings.append(Sighting(sender, scene))
+            del self.state.sightings[:-MAX_SCENES]
+            return []
+        return [m.Rejected("scene", sender, reason)]
 
     def _settle(self, step: Step) -> list[Said]:
         """Makes lessons of the utterances whose tags can no longer be on their way, and forgets what is old."""
@@ -245,14 +225,14 @@ class Dialogue:
                         with self.keeper.changing():
                             recent.episode = self.keeper.store(example, recent.sound.features)
                     except AcornsError as error:
-                        said.append(Rejected("scene", example.source, str(error)))
+                        said.append(m.Rejected("scene", example.source, str(error)))
         oldest = step.unix - RECENT_SECONDS
         state.recent = [recent for recent in state.recent if recent.response.end_unix > oldest]
         if state.sightings and state.sightings[0].scene.end_unix < oldest:
             state.sightings = [seen for seen in state.sightings if seen.scene.end_unix > oldest + 1]
         return said
 
-    def _situated(self, recent: Recent) -> Example | None:
+    def _situated(self, recent: Recent) -> m.Example | None:
         """The utterance, tagged with all that was in view while it was said."""
         settings, response = self.keeper.settings, recent.response
         tags: dict[str, float] = {}
@@ -268,11 +248,11 @@ class Dialogue:
             surest.pop(NOTHING, None)
         samples = recent.sound.samples
         if surest:
-            return Example(samples, surest, "scene", "+".join(sorted(senders))[:100])
-        return Example(samples, {}, "overheard") if settings.fill_in else None
+            return m.Example(samples, surest, "scene", "+".join(sorted(senders))[:100])
+        return m.Example(samples, {}, "overheard") if settings.fill_in else None
 
 
-def _judged(feedback: Feedback, answer: list[str], wrong: list[str]) -> tuple[list[str], list[str]]:
+def _judged(feedback: m.Feedback, answer: list[str], wrong: list[str]) -> tuple[list[str], list[str]]:
     """The right tags and the wrong ones, given feedback on an answer."""
     if feedback.verdict and not answer:
         raise AcornsError(f"no word was heard, so {feedback.verdict} says nothing; give the right tags")

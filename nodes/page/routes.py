@@ -26,6 +26,7 @@ from acorns.protocols.codec import from_plain
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats
 from acorns.protocols.tags import clean_meaning, split_tags
+from acorns.protocols.topics import TOPICS
 
 UPDATE_SECONDS = 0.1
 MAX_PAGES = 8
@@ -181,9 +182,7 @@ class Page:
                 reply = await self._teacher.request(from_plain(m.Teach, body))
                 if self._folder:
                     await self._edit(self._editor.taught, reply, "the lesson")
-            case "feedback" if self._folder is None:
-                reply = await self._teacher.request(from_plain(m.Feedback, body))
-            case "feedback":
+            case "feedback" if self._folder:
                 return web.json_response(await self._edit(self._editor.correct, from_plain(m.Feedback, body)))
             case "forget":
                 return web.json_response(await self._edit(self._editor.forget, from_plain(m.Forget, body)))
@@ -198,12 +197,8 @@ class Page:
                 if self._folder:
                     return web.json_response(await self._edit(self._editor.configure, configure))
                 reply = await self._teacher.request(configure)
-            case "answer":
-                reply = await self._teacher.request(from_plain(m.Answer, body))
-            case "mute":
-                reply = await self._teacher.request(from_plain(m.Mute, body))
-            case "sleep":
-                reply = await self._teacher.sleep()
+            case "feedback" | "answer" | "mute" | "sleep" as topic:
+                reply = await self._teacher.request(from_plain(TOPICS[topic].message, {} if topic == "sleep" else body))
             case "examine":
                 self._exam = self._exam or asyncio.create_task(self._examine(self._brain()))
                 reply = m.Reply("", "working")

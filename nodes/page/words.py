@@ -16,7 +16,6 @@ from acorns.agent.brain.keeper import vocabulary
 from acorns.protocols import messages as m
 from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import NOTHING, RATE, slot_of
 from acorns.protocols.tags import clean_tag
 
@@ -47,18 +46,14 @@ def _surveyed(folder: Path, generation: int, *_: int) -> Survey:
     with Brain(folder) as brain:
         entries, report = brain.entries(), Generations(brain).report(generation) or m.Slept(0, 0)
     counts = Counter(tag for entry in entries for tag in _filed_under(entry))
-    alike: dict[str, list[str]] = {}
-    for first, second in (pair for pair in report.alike if counts.keys() >= set(pair)):
-        alike.setdefault(first, []).append(second)
-        alike.setdefault(second, []).append(first)
-    believed = {doubt.episode: doubt.believed for doubt in report.doubts}
+    believed = report.believed
     versions: Counter[str] = Counter()  # so that the page draws a word's examples again only if they have changed
     for entry in entries:
         checksum = zlib.crc32(repr((entry.id, entry.tags, entry.wrong, entry.kind, believed.get(entry.id))).encode())
         for tag in _filed_under(entry):
             versions[tag] += checksum
     words = [
-        {"tag": tag, "examples": counts[tag], "alike": alike.get(tag, []), "version": versions[tag]}
+        {"tag": tag, "examples": counts[tag], "alike": report.sounds_like(tag, counts), "version": versions[tag]}
         for tag in sorted(counts)
     ]
     return entries, believed, words
@@ -201,7 +196,7 @@ class Editor:
 
     def _store(self, examples: list[m.Example]) -> m.Reply:
         """Audio that is stored already gets these tags instead."""
-        episodes = [n for batch in _batches(examples) for n in self._client.request(m.Examples(batch)).episodes]
+        episodes = [n for batch in m.batched(examples) for n in self._client.request(batch).episodes]
         return m.Reply("", episodes=episodes)
 
     def _sleep(self) -> None:
@@ -239,14 +234,3 @@ def _renamed(example: m.Example, old: str, new: str) -> m.Example:
     m.require(not clash, f"an example of {old} has another value of the slot {slot} already")
     wrong = [new if tag == old else tag for tag in example.wrong]
     return replace(example, tags=tags, wrong=[tag for tag in wrong if tag not in tags])
-
-
-def _batches(examples: list[m.Example]) -> Iterator[list[m.Example]]:
-    batch: list[m.Example] = []
-    for example in examples:
-        if sum(other.samples.nbytes for other in batch) > MAX_MESSAGE_BYTES // 2:
-            yield batch
-            batch = []
-        batch.append(example)
-    if batch:
-        yield batch

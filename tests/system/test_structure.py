@@ -17,10 +17,8 @@ from acorns.protocols.topics import TOPICS
 
 from harness import ROOT
 
-MESSAGES = tuple(
-    f"acorns.protocols.{name}"
-    for name in ("channels", "closing", "errors", "limits", "messages", "speech", "steps", "tags")
-)
+PLAIN = ("channels", "closing", "errors", "limits", "messages", "speech", "steps", "tags")
+MESSAGES = tuple(f"acorns.protocols.{name}" for name in PLAIN)
 MAY_IMPORT = {
     "protocols": ("acorns.protocols",),
     "agent": ("acorns.agent", *MESSAGES),

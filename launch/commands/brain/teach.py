@@ -21,7 +21,6 @@ from acorns.protocols import messages as m
 from acorns.protocols.codec import from_plain, pack, unpack
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import merged_tags, read_lesson
-from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import NOTHING
 
 
@@ -61,17 +60,10 @@ class Checked:
     sizes: list[int] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def batches(self) -> Iterator[list[m.Example]]:
+    def examples(self) -> Iterator[m.Example]:
         self.spool.seek(0)
-        batch: list[m.Example] = []
-        room = 0
         for entry, size in zip(self.entries, self.sizes, strict=True):
-            if size > room and batch:
-                yield batch
-                batch = []
-            room = (room if batch else MAX_MESSAGE_BYTES // 2) - size
-            batch.append(replace(from_plain(m.Example, unpack(self.spool.read(size))), tags=entry.tags))
-        yield batch
+            yield replace(from_plain(m.Example, unpack(self.spool.read(size))), tags=entry.tags)
 
 
 def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progress) -> Checked:
@@ -129,9 +121,9 @@ def _teach_lesson(arguments: Namespace) -> None:
         episodes: list[int] = []
         added = 0
         with link.link(arguments, progress, create=True) as ask:
-            for batch in lesson.batches():
+            for batch in m.batched(lesson.examples()):
                 progress("storing episodes", len(episodes), len(lesson.entries))
-                reply = ask(m.Examples(batch))
+                reply = ask(batch)
                 episodes += reply.episodes
                 added += reply.added
             slept = ask(m.Sleep()).slept

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-from acorns.agent.brain.derived import Generations
+from acorns.agent.brain.derived import last_report
 from acorns.launch import link
 from acorns.launch.terminal import note, say_json, say_table
 from acorns.protocols.speech import NOTHING, RATE
@@ -12,9 +12,8 @@ from acorns.protocols.speech import NOTHING, RATE
 
 def words(arguments: Namespace) -> None:
     with link.open_brain(arguments) as brain:
-        entries, generations = brain.entries(), Generations(brain)
-        report = generations.report(generations.latest)
-    believed = {doubt.episode: doubt.believed for doubt in report.doubts} if report else {}
+        entries, report = brain.entries(), last_report(brain)
+    believed = report.believed
     rows: list[dict[str, Any]]
     if arguments.episodes:
         rows = [
@@ -25,13 +24,9 @@ def words(arguments: Namespace) -> None:
     else:
         counts = Counter(tag for entry in entries for tag in entry.tags if tag != NOTHING)
         doubted = Counter(tag for e in entries if e.id in believed for tag in e.tags if tag not in believed[e.id])
-        alike: dict[str, list[str]] = {tag: [] for tag in counts}
-        for first, second in report.alike if report else []:
-            if first in alike and second in alike:
-                alike[first].append(second)
-                alike[second].append(first)
         rows = [
-            {"tag": t, "episodes": counts[t], "doubted": doubted[t], "sounds_like": alike[t]} for t in sorted(counts)
+            {"tag": t, "episodes": counts[t], "doubted": doubted[t], "sounds_like": report.sounds_like(t, counts)}
+            for t in sorted(counts)
         ]
     if arguments.json:
         for row in rows:

@@ -13,12 +13,12 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as
 from contextlib import closing, contextmanager
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from acorns.agent.brain.database import write_atomically
 from acorns.agent.presets import PRESETS
+from acorns.launch.commands import need_extra
 from acorns.launch.experiments.plan import Plan, Trial, read_plan
 from acorns.launch.experiments.stimuli import Stimuli, choose, clips_of
 from acorns.launch.experiments.trial import run_trial
@@ -111,9 +111,9 @@ def _run(arguments: Namespace, work: Mapping[str, tuple[Trial, Stimuli]]) -> Gen
 
 
 def experiment(arguments: Namespace) -> None:
-    for module, extra in [("matplotlib", "experiments")] + [("distributed", "dask")] * bool(arguments.scheduler):
-        if not find_spec(module):
-            raise AcornsError(f"this needs {module}: install the extra with pip install '.[{extra}]'")
+    need_extra("experiments", "matplotlib")
+    if arguments.scheduler:
+        need_extra("dask", "distributed")
     plan = read_plan(arguments.file, arguments.data or arguments.file.parent)
     keys, work = _prepared(plan, arguments.file)
     out = arguments.out or Path(f"{arguments.file.stem}-results")
