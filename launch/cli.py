@@ -19,6 +19,8 @@ INTERRUPTED = 130
 
 
 class Parser(argparse.ArgumentParser):
+    add = argparse.ArgumentParser.add_argument
+
     def error(self, message: str) -> NoReturn:
         warn(f"{message} (see {self.prog} --help)")
         sys.exit(2)
@@ -36,11 +38,8 @@ def _number(least: float, most: float = math.inf, kind: type = float) -> Callabl
     return number
 
 
-def _speed(text: str) -> float | None:
+def speed(text: str) -> float | None:
     return None if text == "max" else _number(0.01)(text)
-
-
-_speed.__name__ = "speed"
 
 
 def _path(text: str) -> Path:
@@ -49,26 +48,26 @@ def _path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def _add_input(command: argparse.ArgumentParser) -> "argparse._MutuallyExclusiveGroup":
+def _add_input(command: Parser) -> "argparse._MutuallyExclusiveGroup":
     inputs = command.add_mutually_exclusive_group()
     inputs.add_argument("--device", metavar="NAME", help="the microphone, by its name or a part of it")
-    command.add_argument("--channel", type=int, metavar="N", help="use this channel, from 1, and not the mean of all")
+    command.add("--channel", type=int, metavar="N", help="use this channel, from 1, and not the mean of all")
     return inputs
 
 
-def _add_process(command: argparse.ArgumentParser) -> "argparse._MutuallyExclusiveGroup":
+def _add_process(command: Parser) -> "argparse._MutuallyExclusiveGroup":
     inputs = _add_input(command)
     inputs.add_argument("--source", type=_path, metavar="FILE", help="hear this file in real time, and then stop")
-    command.add_argument("--speak", nargs="?", const="", metavar="SPEAKER", help="answer aloud, in the teacher's voice")
-    command.add_argument("--verbose", action="store_true", help="log more than problems")
+    command.add("--speak", nargs="?", const="", metavar="SPEAKER", help="answer aloud, in the teacher's voice")
+    command.add("--verbose", action="store_true", help="log more than problems")
     return inputs
 
 
-def _add_page(command: argparse.ArgumentParser, optional: bool = True) -> None:
+def _add_page(command: Parser, optional: bool = True) -> None:
     if optional:
-        command.add_argument("--ui", action="store_true", help="also serve the page for a browser")
-    command.add_argument("--port", type=_number(0, 65535, int), default=0, help="for the page (default: any free one)")
-    command.add_argument("--no-browser", action="store_true", help="only print the page's address")
+        command.add("--ui", action="store_true", help="also serve the page for a browser")
+    command.add("--port", type=_number(0, 65535, int), default=0, help="for the page (default: any free one)")
+    command.add("--no-browser", action="store_true", help="only print the page's address")
 
 
 def build_parser() -> Parser:
@@ -77,57 +76,50 @@ def build_parser() -> Parser:
     commands = parser.add_subparsers(metavar="COMMAND", title="commands")
     seconds, share, count = _number(0), _number(0, 1), _number(0, 10**9, int)
 
-    def add(name: str, family: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    common = Parser(add_help=False)
+    which = common.add_argument_group("which agent").add_argument
+    which("--brain", type=_path, metavar="DIR", help="the brain's folder (default: one for this user)")
+    which("--preset", metavar="NAME", help="for a new brain: default, newborn, reports, nmf, dpngram or hhmm")
+    which("--bus", metavar="ADDRESS", help="ipc://FOLDER or tcp://HOST:PORT (default: the brain's own)")
+    which("--keys", type=_path, metavar="DIR", help="the keys for a tcp bus")
+
+    def add(name: str, family: str, summary: str, json: bool = False) -> Parser:
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=sentence, parents=[common])
         command.set_defaults(family=family, function=name.replace("-", "_"))
-        common = command.add_argument_group("which agent")
-        common.add_argument(
-            "--brain", type=_path, metavar="DIR", help="the brain's folder (default: one for this user)"
-        )
-        common.add_argument(
-            "--preset", metavar="NAME", help="for a new brain: default, newborn, reports, nmf, dpngram or hhmm"
-        )
-        common.add_argument(
-            "--bus", metavar="ADDRESS", help="ipc://FOLDER or tcp://HOST:PORT (default: the brain's own)"
-        )
-        common.add_argument("--keys", type=_path, metavar="DIR", help="the keys for a tcp bus")
         if json:
-            command.add_argument("--json", action="store_true", help="print JSON, an object a line")
+            command.add("--json", action="store_true", help="print JSON, an object a line")
         return command
 
     add("demo", "live", "watch the agent learn a built-in lesson; needs no microphone")
 
     command = add("run", "live", "start the live agent")
     _add_process(command).add_argument("--no-capture", action="store_true", help="another module feeds the audio")
-    command.add_argument("--curious", action="store_true", help="ask about unknown words that keep being said")
+    command.add("--curious", action="store_true", help="ask about unknown words that keep being said")
     _add_page(command)
 
     command = add("teach", "brain", "the next utterance means these tags; or learn a lesson of recordings")
-    command.add_argument("tags", nargs="*", metavar="TAG", help="a word, slot=value, or - for none of my words")
-    command.add_argument("--from", dest="lesson", type=_path, help="a CSV, or a folder with a subfolder for each word")
-    command.add_argument("--timeout", type=seconds, default=15.0, metavar="SECONDS", help="how long to wait for speech")
+    command.add("tags", nargs="*", metavar="TAG", help="a word, slot=value, or - for none of my words")
+    command.add("--from", dest="lesson", type=_path, help="a CSV, or a folder with a subfolder for each word")
+    command.add("--timeout", type=seconds, default=15.0, metavar="SECONDS", help="how long to wait for speech")
 
     command = add("recognize", "offline", "find the known words in recordings", json=True)
-    command.add_argument("files", nargs="*", metavar="FILE")
-    command.add_argument(
-        "--plot", nargs="?", const="", metavar="FILE", help="also draw what was heard, as .png, .svg or .pdf"
-    )
+    command.add("files", nargs="*", metavar="FILE")
+    command.add("--plot", nargs="?", const="", metavar="FILE", help="also draw what was heard, as .png, .svg or .pdf")
 
     command = add("evaluate", "offline", "score a brain on tagged recordings, and list what it confuses", json=True)
-    command.add_argument(
-        "lesson", type=_path, metavar="LESSON", help="a CSV, or a folder with a subfolder for each word"
-    )
+    command.add("lesson", type=_path, metavar="LESSON", help="a CSV, or a folder with a subfolder for each word")
 
     command = add("correct", "brain", "say whether the last response was right, or give its right tags")
-    command.add_argument("tags", nargs="*", metavar="TAG", help="the right tags; - if it was none of the words")
+    command.add("tags", nargs="*", metavar="TAG", help="the right tags; - if it was none of the words")
     verdict = command.add_mutually_exclusive_group()
     verdict.add_argument("--yes", dest="verdict", action="store_const", const="yes", help="it was right")
     verdict.add_argument("--no", dest="verdict", action="store_const", const="no", help="it was wrong")
-    command.add_argument("--utterance", type=_number(0, 2**60, int), metavar="ID", help="an earlier utterance")
-    command.add_argument("--episode", type=count, metavar="ID", help="a stored episode; --yes undoes an overruling")
+    command.add("--utterance", type=_number(0, 2**60, int), metavar="ID", help="an earlier utterance")
+    command.add("--episode", type=count, metavar="ID", help="a stored episode; --yes undoes an overruling")
 
     command = add("words", "brain", "list the words that a brain knows", json=True)
-    command.add_argument("--episodes", action="store_true", help="list the episodes instead")
+    command.add("--episodes", action="store_true", help="list the episodes instead")
 
     command = add("forget", "brain", "erase a tag or an episode, with its audio")
     what = command.add_mutually_exclusive_group(required=True)
@@ -139,103 +131,95 @@ def build_parser() -> Parser:
 
     command = add("settings", "brain", "show or change what a brain learns from and attends to", json=True)
     switch = argparse.BooleanOptionalAction
-    command.add_argument("--scene", action=switch, help="learn from the scene; this stores overheard speech")
-    command.add_argument("--fill-in", action=switch, help="guess the tags of untagged speech; this stores it")
-    command.add_argument("--overrule", action=switch, help="doubt the tags of lessons and scenes")
-    command.add_argument("--theta", metavar="NUMBER", help="a fixed confidence for overruling, or auto")
-    command.add_argument("--cap-minutes", type=seconds, metavar="N", help="the audio to keep before scenes give way")
+    command.add("--scene", action=switch, help="learn from the scene; this stores overheard speech")
+    command.add("--fill-in", action=switch, help="guess the tags of untagged speech; this stores it")
+    command.add("--overrule", action=switch, help="doubt the tags of lessons and scenes")
+    command.add("--theta", metavar="NUMBER", help="a fixed confidence for overruling, or auto")
+    command.add("--cap-minutes", type=seconds, metavar="N", help="the audio to keep before scenes give way")
     wake = command.add_mutually_exclusive_group()
     wake.add_argument("--wake", metavar="TAG", help="report words only after this one")
     wake.add_argument("--no-wake", action="store_true")
-    command.add_argument("--wake-seconds", type=seconds, metavar="N", help="how long the wake word holds")
-    command.add_argument("--require", nargs=2, action="append", metavar=("TAG", "CONFIDENCE"), help="for a risky word")
+    command.add("--wake-seconds", type=seconds, metavar="N", help="how long the wake word holds")
+    command.add("--require", nargs=2, action="append", metavar=("TAG", "CONFIDENCE"), help="for a risky word")
     active = command.add_mutually_exclusive_group()
     active.add_argument("--active", nargs="+", metavar="TAG", help="report only these words")
     active.add_argument("--all-active", action="store_true")
 
     command = add("export", "brain", "write a brain's episodes as a lesson, which teach --from reads back")
-    command.add_argument("folder", type=_path, metavar="FOLDER")
-    command.add_argument("--tags", nargs="+", metavar="TAG", help="only the episodes that have one of these")
+    command.add("folder", type=_path, metavar="FOLDER")
+    command.add("--tags", nargs="+", metavar="TAG", help="only the episodes that have one of these")
 
     command = add("backup", "brain", "write a whole brain, with its preset and settings, to one file")
-    command.add_argument("file", type=_path, metavar="FILE")
-    command.add_argument("--force", action="store_true", help="replace the file if it exists")
+    command.add("file", type=_path, metavar="FILE")
+    command.add("--force", action="store_true", help="replace the file if it exists")
 
     command = add("restore", "brain", "make a brain what it was when this backup was taken")
-    command.add_argument("file", type=_path, metavar="FILE")
-    command.add_argument("--force", action="store_true", help="replace what the brain knows now")
+    command.add("file", type=_path, metavar="FILE")
+    command.add("--force", action="store_true", help="replace what the brain knows now")
 
     command = add("status", "live", "show how the agent is; exits with 0 if every node is ready", json=True)
-    command.add_argument(
-        "--wait", type=seconds, default=0.0, metavar="SECONDS", help="wait this long for it to be ready"
-    )
+    command.add("--wait", type=seconds, default=0.0, metavar="SECONDS", help="wait this long for it to be ready")
 
     command = add("echo", "live", "print the messages of some topics", json=True)
-    command.add_argument("topics", nargs="+", metavar="TOPIC", help="such as word, response, utterance, doubt or gap")
-    command.add_argument("--count", type=_number(1, kind=int), metavar="N", help="stop after this many")
+    command.add("topics", nargs="+", metavar="TOPIC", help="such as word, response, utterance, doubt or gap")
+    command.add("--count", type=_number(1, kind=int), metavar="N", help="stop after this many")
 
     command = add("devices", "live", "list the microphones and speakers", json=True)
     _add_input(command)
-    command.add_argument("--test", action="store_true", help="record a moment, and report its level and noise")
+    command.add("--test", action="store_true", help="record a moment, and report its level and noise")
 
     command = add("record", "recordings", "write what the agent hears and does to an MCAP file")
-    command.add_argument("file", type=_path, metavar="FILE")
+    command.add("file", type=_path, metavar="FILE")
     what = command.add_mutually_exclusive_group()
     what.add_argument("--topics", nargs="+", metavar="TOPIC", help="default: all that a replay needs")
     what.add_argument("--last", action="store_true", help="save the last 30 s, and stop")
-    command.add_argument("--with-brain", action="store_true", help="also the audio of all that the brain was taught")
-    command.add_argument("--seconds", type=seconds, metavar="N", help="stop after this long")
-    command.add_argument("--force", action="store_true", help="replace the file if it exists")
+    command.add("--with-brain", action="store_true", help="also the audio of all that the brain was taught")
+    command.add("--seconds", type=seconds, metavar="N", help="stop after this long")
+    command.add("--force", action="store_true", help="replace the file if it exists")
 
     command = add("replay", "recordings", "play a recording or an audio file through the real processes", json=True)
-    command.add_argument("file", type=_path, metavar="FILE")
-    command.add_argument("--speed", type=_speed, default=1.0, metavar="TIMES", help="times real time, or max")
-    command.add_argument("--start", type=seconds, default=0.0, metavar="SECONDS", help="begin this far into it")
-    command.add_argument("--learn", action="store_true", help="let its lessons change the brain itself, not a copy")
-    command.add_argument("--wait-for", metavar="NAME", help="begin once a client of this name is on the bus")
+    command.add("file", type=_path, metavar="FILE")
+    command.add("--speed", type=speed, default=1.0, metavar="TIMES", help="times real time, or max")
+    command.add("--start", type=seconds, default=0.0, metavar="SECONDS", help="begin this far into it")
+    command.add("--learn", action="store_true", help="let its lessons change the brain itself, not a copy")
+    command.add("--wait-for", metavar="NAME", help="begin once a client of this name is on the bus")
     _add_page(command)
 
     command = add("summary", "recordings", "say what a recording holds", json=True)
-    command.add_argument("file", type=_path, metavar="FILE")
+    command.add("file", type=_path, metavar="FILE")
 
     command = add("convert", "recordings", "export a recording as audio, JSON Lines or Audacity labels")
-    command.add_argument("file", type=_path, metavar="FILE")
-    command.add_argument("out", type=_path, metavar="OUT", help="ends in .wav, .jsonl or .txt")
-    command.add_argument("--force", action="store_true", help="replace OUT if it exists")
+    command.add("file", type=_path, metavar="FILE")
+    command.add("out", type=_path, metavar="OUT", help="ends in .wav, .jsonl or .txt")
+    command.add("--force", action="store_true", help="replace OUT if it exists")
 
     command = add("caregiver", "live", "say a lesson to the agent turn by turn, and score its replies", json=True)
-    command.add_argument("lesson", type=_path, metavar="LESSON")
-    command.add_argument("--missing", type=share, default=0.0, metavar="SHARE", help="of turns with no scene")
-    command.add_argument("--wrong", type=share, default=0.0, metavar="SHARE", help="of turns with another turn's scene")
-    command.add_argument(
-        "--unnamed", type=_number(0, 32, int), default=0, metavar="N", help="more things in each scene"
-    )
-    command.add_argument("--sleep-every", type=_number(1, kind=int), default=25, metavar="TURNS")
-    command.add_argument("--test", type=_path, metavar="LESSON", help="say these afterwards, with no scene")
-    command.add_argument("--seed", type=count, default=0)
+    command.add("lesson", type=_path, metavar="LESSON")
+    command.add("--missing", type=share, default=0.0, metavar="SHARE", help="of turns with no scene")
+    command.add("--wrong", type=share, default=0.0, metavar="SHARE", help="of turns with another turn's scene")
+    command.add("--unnamed", type=_number(0, 32, int), default=0, metavar="N", help="more things in each scene")
+    command.add("--sleep-every", type=_number(1, kind=int), default=25, metavar="TURNS")
+    command.add("--test", type=_path, metavar="LESSON", help="say these afterwards, with no scene")
+    command.add("--seed", type=count, default=0)
 
     command = add("discover", "offline", "find what keeps being said in recordings that have no tags", json=True)
-    command.add_argument("files", nargs="+", metavar="AUDIO", help="audio files, recordings, or folders of them")
+    command.add("files", nargs="+", metavar="AUDIO", help="audio files, recordings, or folders of them")
     methods = ("dpngram", "segmental", "ngram", "multigram", "cssr", "cssr-resolution")
-    command.add_argument("--method", default="dpngram", choices=methods)
-    command.add_argument(
-        "--min-count", type=_number(2, kind=int), default=3, metavar="N", help="the fewest sayings of a group"
-    )
-    command.add_argument("--name", nargs=2, action="append", metavar=("GROUP", "TAG"), help="teach a group as this tag")
-    command.add_argument("--page", action="store_true", help="serve a page to listen to the groups and name them")
-    command.add_argument(
-        "--graph", type=_path, metavar="FILE", help="write the automaton of a cssr method for Graphviz"
-    )
+    command.add("--method", default="dpngram", choices=methods)
+    command.add("--min-count", type=_number(2, kind=int), default=3, metavar="N", help="the fewest sayings of a group")
+    command.add("--name", nargs=2, action="append", metavar=("GROUP", "TAG"), help="teach a group as this tag")
+    command.add("--page", action="store_true", help="serve a page to listen to the groups and name them")
+    command.add("--graph", type=_path, metavar="FILE", help="write the automaton of a cssr method for Graphviz")
 
     command = add("answer", "live", "tell a curious agent what the word that it asked about means")
-    command.add_argument("tags", nargs="*", metavar="TAG", help="its tags; - if it is none of the words")
-    command.add_argument("--question", type=count, metavar="N", help="an earlier question")
-    command.add_argument("--skip", action="store_true", help="drop its audio, and do not ask again")
+    command.add("tags", nargs="*", metavar="TAG", help="its tags; - if it is none of the words")
+    command.add("--question", type=count, metavar="N", help="an earlier question")
+    command.add("--skip", action="store_true", help="drop its audio, and do not ask again")
 
     command = add("experiment", "offline", "run a grid of settings on lessons, and write a CSV and an HTML report")
-    command.add_argument("file", type=_path, metavar="FILE.toml")
-    command.add_argument("--data", type=_path, metavar="DIR", help="where its lessons are (default: the file's folder)")
-    command.add_argument("--out", type=_path, metavar="DIR", help="default: FILE-results, in the current folder")
+    command.add("file", type=_path, metavar="FILE.toml")
+    command.add("--data", type=_path, metavar="DIR", help="where its lessons are (default: the file's folder)")
+    command.add("--out", type=_path, metavar="DIR", help="default: FILE-results, in the current folder")
     where = command.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=_number(1, 1024, int), metavar="N", help="local processes (default: one a core)")
     where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
@@ -243,28 +227,24 @@ def build_parser() -> Parser:
     _add_page(add("ui", "bridges", "watch and teach the agent in a browser"), optional=False)
 
     command = add("wyoming", "bridges", "serve wake words and speech-to-text to Home Assistant")
-    command.add_argument(
-        "--uri", default="tcp://127.0.0.1:10400", help="tcp://HOST:PORT or unix://PATH (default: %(default)s)"
-    )
+    command.add("--uri", default="tcp://127.0.0.1:10400", help="tcp://HOST:PORT or unix://PATH (default: %(default)s)")
 
     command = add("ros", "bridges", "bridge words, responses, scenes and feedback to ROS 2")
-    command.add_argument("--namespace", default="/acorns", help="of the topics (default: %(default)s)")
-    command.add_argument("--domain", type=_number(0, 232, int), metavar="ID", help="default: ROS_DOMAIN_ID, or 0")
-    command.add_argument("--network", action="store_true", help="reach other machines, not only this one")
+    command.add("--namespace", default="/acorns", help="of the topics (default: %(default)s)")
+    command.add("--domain", type=_number(0, 232, int), metavar="ID", help="default: ROS_DOMAIN_ID, or 0")
+    command.add("--network", action="store_true", help="reach other machines, not only this one")
 
     command = add("node", "live", "start one node alone")
-    command.add_argument("name", choices=NODES)
+    command.add("name", choices=NODES)
     _add_process(command)
 
     command = add("keys", "live", "make the keys that a tcp bus needs")
-    command.add_argument("clients", nargs="*", metavar="CLIENT", help="a name for each other machine")
+    command.add("clients", nargs="*", metavar="CLIENT", help="a name for each other machine")
 
     command = add("fit-prior", "offline", "fit a preset's statistics of background talk and sounds")
-    command.add_argument("--talk", type=_path, required=True, metavar="DIR", help="recordings of speech")
-    command.add_argument("--sounds", type=_path, required=True, metavar="DIR", help="recordings of other sounds")
-    command.add_argument(
-        "--out", type=_path, metavar="FILE", help="default: the preset's file in ACORNS_PRIORS, if that is set"
-    )
+    command.add("--talk", type=_path, required=True, metavar="DIR", help="recordings of speech")
+    command.add("--sounds", type=_path, required=True, metavar="DIR", help="recordings of other sounds")
+    command.add("--out", type=_path, metavar="FILE", help="default: the preset's file in ACORNS_PRIORS, if that is set")
     return parser
 
 

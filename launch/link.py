@@ -37,8 +37,7 @@ def agent_runs(arguments: Namespace) -> bool:
 
 
 def running_agent(arguments: Namespace, purpose: str) -> Client:
-    if not agent_runs(arguments):
-        raise AcornsError(f"{purpose} needs a running agent: start one with `acorns run`")
+    m.require(agent_runs(arguments), f"{purpose} needs a running agent: start one with `acorns run`")
     return client_of(arguments)
 
 

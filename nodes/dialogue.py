@@ -106,9 +106,10 @@ class DialogueNode(Node):
             self.accept(Cancel(invitation.teach.id, timed_out=True), self.name)
         if invitation and self._teacher.has_left(invitation.teach.id):
             self.accept(Cancel(invitation.teach.id), self.name)
-        self.publish(*sleeper.progress())
-        if sleeper.waking:
-            self._wake()
+        if sleeper.worker:
+            self.publish(*sleeper.worker.progress())
+            if not sleeper.worker.running():
+                self._wake()
         if sleeper.due and self.options.replay != "exact":
             sleeper.start()
             self._describe()
@@ -116,7 +117,7 @@ class DialogueNode(Node):
                 self._wake()  # the stream waits, so that its speed does not matter
         if self._ledger.in_use != self._lesson and now > self._announced + 1:
             self._announce()
-        self.patience = 0.1 if sleeper.asleep else 0.5
+        self.patience = 0.1 if sleeper.worker else 0.5
 
     def _say(self, said: list[Said]) -> None:
         for message in said:
@@ -143,17 +144,16 @@ class DialogueNode(Node):
             self.publish(self._lesson)
 
     def _wake(self, kill: bool = False) -> None:
-        if not self._sleeper.asleep:
+        if not self._sleeper.worker:
             return
-        outcome = self._sleeper.finish(kill)
-        error = outcome.error and f"sleep failed: {outcome.error}"
-        if slept := outcome.slept:
+        slept, error, requests = self._sleeper.finish(kill)
+        if slept:
             if self.bus.wanted("event"):  # a recorder: its replay has no taught audio to sleep on
                 self.publish(*as_parts("", generation_files(self._brain, slept.generation)))
             self.publish(*slept.doubts, slept)
             self.inform("slept", generation=slept.generation, doubts=len(slept.doubts))
             self._announce()
-        for request in outcome.requests:
+        for request in requests:
             self._ledger.hold(Reply(request, "done" if slept else "failed", error, slept=slept))
         self._describe()
         self.report(error)
@@ -165,7 +165,7 @@ class DialogueNode(Node):
             "brain": str(self._brain.folder)[-500:],
             "preset": self._brain.preset.name,
             "generation": str(self._lesson.generation),
-            "state": "asleep" if self._sleeper.asleep else "awake",
+            "state": "asleep" if self._sleeper.worker else "awake",
             "scene": "on" if settings.scene else "off",
             "fill_in": "on" if settings.fill_in else "off",
             "wake": settings.wake or "",

@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from acorns.protocols.channels import Downmix
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import LOUDEST_SAMPLE
+from acorns.protocols.messages import LOUDEST_SAMPLE, require
 from acorns.protocols.speech import RATE, Floats
 
 # Formats that hold their own audio. A playlist could make the decoder open other files, or the network.
@@ -90,15 +90,12 @@ def _opened(path: Path) -> Iterator[InputContainer]:
     try:
         path.open("rb").close()  # for the system's own word on what is wrong
         with av.open(_url(path), options={"format_whitelist": FORMATS}, **_ANY_TITLE) as container:
-            if not _tracks(container):
-                raise AcornsError(f"{path} holds no audio that can be decoded")
+            require(_tracks(container), f"{path} holds no audio that can be decoded")
             yield container
-    except av.FFmpegError:
+    except (av.FFmpegError, ValueError):
         raise AcornsError(f"{path} cannot be decoded as audio") from None
     except OSError as error:
         raise AcornsError(f"cannot read {path}: {error.strerror}") from None
-    except ValueError:
-        raise AcornsError(f"{path} cannot be decoded as audio") from None
 
 
 def _tracks(container: InputContainer) -> list[av.AudioStream]:

@@ -14,7 +14,7 @@ from acorns.protocols.address import private_folder
 from acorns.protocols.audio import is_audio, read_audio, write_audio
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES
-from acorns.protocols.messages import EpisodeKind, Example
+from acorns.protocols.messages import EpisodeKind, Example, require
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS
 from acorns.protocols.tags import clean_meaning, clean_tags, split_tags
 
@@ -95,10 +95,8 @@ def read_lesson(path: Path) -> list[Row]:
         raise AcornsError(f"cannot read {error.filename or path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise AcornsError(f"{path} is not UTF-8 text; a lesson is a folder, or a file saved as CSV UTF-8") from None
-    if not rows:
-        raise AcornsError(f"{path} holds no recordings; a lesson is a CSV, or a folder with a subfolder for each word")
-    if len(rows) > MAX_EPISODES:
-        raise AcornsError(f"{path} has more than the {MAX_EPISODES} recordings that a brain can hold")
+    require(rows, f"{path} holds no recordings; a lesson is a CSV, or a folder with a subfolder for each word")
+    require(len(rows) <= MAX_EPISODES, f"{path} has more than the {MAX_EPISODES} recordings that a brain can hold")
     return rows
 
 
@@ -183,8 +181,7 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
             names = [cell.strip().lower() for cell in cells]
             if "audio" in names and "tags" in names:
                 for name in COLUMNS:
-                    if names.count(name) > 1:
-                        raise AcornsError(f"{path} has two columns named {name}")
+                    require(names.count(name) <= 1, f"{path} has two columns named {name}")
                 return number, separator, names
     raise AcornsError(f"{path} has no header row with the columns audio and tags")
 

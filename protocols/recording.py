@@ -17,6 +17,7 @@ from acorns.protocols.closing import Closing
 from acorns.protocols.codec import Envelope, Malformed, decode, encode
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
+from acorns.protocols.messages import require
 
 FORMAT_VERSION = 1
 PROFILE = "acorns"
@@ -60,9 +61,7 @@ class RecordingWriter(Closing):
         self._writer.add_message(self._channels[envelope.topic], sent, payload, sent, header.seq % 2**32)
         self.count += 1
 
-    def flush(
-        self,
-    ) -> None:
+    def flush(self) -> None:
         if time.monotonic() - self._flushed >= FLUSH_SECONDS:
             self._writer.flush()
             self._flushed = time.monotonic()
@@ -78,8 +77,7 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.cut_off = False  # known once it has been read to its end
-        if not is_recording(path):
-            raise AcornsError(f"{path} is not a recording made by `acorns record`")
+        require(is_recording(path), f"{path} is not a recording made by `acorns record`")
 
     def read(self, topics: Collection[str] | None = None) -> Iterator[Envelope]:
         channels: dict[int, str] = {}
@@ -99,7 +97,6 @@ class Recording:
 
     def _check(self, header: object) -> None:
         name, _, version = header.profile.partition("/") if isinstance(header, Header) else ("", "", "")
-        if name != PROFILE:
-            raise AcornsError(f"{self.path} is an MCAP file, but not one made by `acorns record`")
+        require(name == PROFILE, f"{self.path} is an MCAP file, but not one made by `acorns record`")
         if version != str(FORMAT_VERSION):
             raise AcornsError(f"{self.path} has format {version!r}, and this version of acorns reads {FORMAT_VERSION}")

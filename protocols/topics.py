@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from acorns.protocols import messages as m
 from acorns.protocols import speech, steps
-from acorns.protocols.errors import AcornsError
 
 PROTOCOL_VERSION = 1
 
@@ -65,6 +64,5 @@ ORDERS = frozenset(name for name, topic in TOPICS.items() if issubclass(topic.me
 
 
 def check_topic(name: str) -> str:
-    if name not in TOPICS:
-        raise AcornsError(f"there is no topic {name!r}; there are {', '.join(sorted(TOPICS))}")
+    m.require(name in TOPICS, f"there is no topic {name!r}; there are {', '.join(sorted(TOPICS))}")
     return name

@@ -18,7 +18,7 @@ from acorns.agent.parts.episode import Episode, Kind
 from acorns.agent.parts.preset import Preset
 from acorns.agent.presets import PRESETS
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Example, Settings
+from acorns.protocols.messages import Example, Settings, require
 from acorns.protocols.speech import Floats
 
 DATABASE = "episodes.sqlite"
@@ -63,8 +63,7 @@ class Brain(Database):
 
     def __init__(self, folder: Path, database: str = DATABASE) -> None:
         self.on_commit: Callable[[], None] = lambda: None
-        if not (folder / database).is_file():
-            raise AcornsError(f"there is no brain in {folder}: teach it something first")
+        require((folder / database).is_file(), f"there is no brain in {folder}: teach it something first")
         super().__init__(folder / database)
 
     @staticmethod
@@ -82,8 +81,7 @@ class Brain(Database):
     @property
     def preset(self) -> Preset:
         name = self._one("SELECT value FROM meta WHERE name = 'preset'")
-        if name not in PRESETS:
-            raise AcornsError(f"the brain in {self.folder} has the preset {name!r}, which this version lacks")
+        require(name in PRESETS, f"the brain in {self.folder} has the preset {name!r}, which this version lacks")
         return PRESETS[name]
 
     @property

@@ -11,7 +11,7 @@ from acorns.agent.brain.derived import sweep
 from acorns.agent.brain.room import keep_reserve, with_room
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES, MAX_VOCABULARY
-from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply
+from acorns.protocols.messages import Attention, Configure, Example, Examples, Forget, Reply, require
 from acorns.protocols.speech import NOTHING, RATE, Floats
 from acorns.protocols.steps import Restore, Upkeep
 
@@ -35,11 +35,11 @@ class Keeper:
             case Examples():
                 return self.once(request.id, lambda: self._store_examples(request))
             case Forget():
-                reply = self._erasing(request.id, lambda: self._forget(request))
+                reply = self.once(request.id, lambda: self._forget(request), erasing=True)
                 # The stored reply, which a retry gets, no longer names the tag.
                 return replace(reply, tags=[request.tag]) if request.tag and reply.state == "done" else reply
             case Restore():
-                return self._erasing(request.id, lambda: self._restore(request))
+                return self.once(request.id, lambda: self._restore(request), erasing=True)
             case Attention():
                 changes = {"active": request.active}
             case Configure():
@@ -51,12 +51,20 @@ class Keeper:
         stored = self.brain.answer(request)
         return None if stored is None else Reply(**json.loads(stored))
 
-    def once(self, request: str, work: Callable[[], Reply]) -> Reply:
-        """Commits the work together with its reply, so that a retry, even after a crash, gets that reply again."""
+    def once(self, request: str, work: Callable[[], Reply], erasing: bool = False) -> Reply:
+        """Commits the work together with its reply, so that a retry, even after a crash, gets that reply again.
+
+        Work that is `erasing` must leave no trace of what it erases, and must succeed on a full disk.
+        """
         try:
-            return self._commit(request, work)
+            if not erasing:
+                return self._commit(request, work)
+            reply = with_room(self.brain, lambda: self._commit(request, work, erasing))
+            clear_staged(self.brain)
+            sweep(self.brain)
         except AcornsError as error:
             return Reply(request, "failed", str(error))
+        return reply
 
     def _commit(self, request: str, work: Callable[[], Reply], erasing: bool = False) -> Reply:
         if reply := self.answered(request):
@@ -68,16 +76,6 @@ class Keeper:
                 known = {NOTHING, *vocabulary(self.brain.entries())}
                 self.brain.reword_answers(lambda stored: _with_only(known, stored))
         reply.warnings += warnings
-        return reply
-
-    def _erasing(self, request: str, work: Callable[[], Reply]) -> Reply:
-        """As `once`, for work that must leave no trace of what it erases, and must succeed on a full disk."""
-        try:
-            reply = with_room(self.brain, lambda: self._commit(request, work, erasing=True))
-            clear_staged(self.brain)
-            sweep(self.brain)
-        except AcornsError as error:
-            return Reply(request, "failed", str(error))
         return reply
 
     @contextmanager
@@ -172,8 +170,7 @@ class Keeper:
 
     def _forget_tag(self, tag: str) -> list[int]:
         entries = [entry for entry in self.brain.entries() if tag in entry.tags or tag in entry.wrong]
-        if not entries:
-            raise AcornsError(f"the tag {tag} is not known")
+        require(entries, f"the tag {tag} is not known")
         erased = []
         for entry in entries:
             meant = entry.tags.pop(tag, None) is not None
@@ -193,8 +190,7 @@ def vocabulary(entries: list[Entry]) -> set[str]:
 
 def check_limits(entries: list[Entry], tags: list[str]) -> None:
     """Refuses a brain of these episodes and these further tags, if it is too large."""
-    if len(entries) > MAX_EPISODES:
-        raise AcornsError(f"a brain holds at most {MAX_EPISODES} episodes")
+    require(len(entries) <= MAX_EPISODES, f"a brain holds at most {MAX_EPISODES} episodes")
     if len(vocabulary(entries) | set(tags) - {NOTHING}) > MAX_VOCABULARY:
         raise AcornsError(f"a brain holds at most {MAX_VOCABULARY} different tags")
 

@@ -22,7 +22,7 @@ class Gate:
     def push(self, word: Word, step: Step) -> list[Word]:
         word = self._stamped(word, step)
         wanted = word.state != "revoked" and not self.silenced and self._attends(word)
-        sure = word.confidence >= self._required(word.tag)
+        sure = word.confidence >= self._settings.min_confidence.get(word.tag, 0.0)
         was_open = self._open.pop(word.id, None) is not None
         if not (wanted and sure):
             if wanted and word.state == "committed":
@@ -75,17 +75,11 @@ class Gate:
         awake = wake is None or word.start < self.awake_until
         return awake and (active is None or word.tag in active or f"{slot_of(word.tag)}=" in active)
 
-    def _required(self, tag: str) -> float:
-        return self._settings.min_confidence.get(tag, 0.0)
-
     def _stamped(self, word: Word, step: Step) -> Word:
         return replace(word, origin=self.origin, start_unix=step.unix_at(word.start), end_unix=step.unix_at(word.end))
 
 
 def attended(words: list[Word], settings: Settings) -> list[Word]:
     """Those of a stream's committed words that the live agent would report."""
-    gate, passed = Gate(0, "live", settings, 0.0), []
-    for word in words:
-        if gate.push(word, Step(0, 0.0)):
-            passed.append(word)
-    return passed
+    gate = Gate(0, "live", settings, 0.0)
+    return [word for word in words if gate.push(word, Step(0, 0.0))]

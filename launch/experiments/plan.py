@@ -13,6 +13,7 @@ from acorns.agent.parts.recipe import Recipe
 from acorns.agent.presets import PRESETS, SEEDED
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_EPISODES
+from acorns.protocols.messages import require
 from acorns.protocols.tags import clean_tag, clean_tags, split_tags
 
 MAX_FILE_BYTES, MAX_TRIALS = 2**20, 10_000
@@ -128,20 +129,17 @@ def _trial(values: dict[str, Any], seed: int, features: Mapping[str, list[str]],
     lessons = {}
     for role in ("teach", "test"):
         lessons[role] = tuple((data / _checked(role, path)).absolute() for path in _listed(values.pop(role, [])))
-        if not lessons[role]:
-            raise AcornsError(f"it names no lesson to {role}")
+        require(lessons[role], f"it names no lesson to {role}")
     values = {name: _checked(name, value) for name, value in values.items()}
     base, *settings = values.pop("preset", "default").split(",")
-    if base not in PRESETS:
-        raise AcornsError(f"there is no preset {base!r}; there are {', '.join(PRESETS)}")
+    require(base in PRESETS, f"there is no preset {base!r}; there are {', '.join(PRESETS)}")
     settings += [f"{name}={spelled(values.pop(name))}" for name in sorted(values.keys() & _OF_PRESET)]
     preset = PRESETS[",".join([base, *[f"seed={seed}"] * (base in SEEDED), *settings])].name
     if values.get("noise", "none") not in ("none", "white"):
         values["noise"] = str((data / values["noise"]).absolute())
     visual = values.get("encoding", "words") != "words"
     trial = Trial(lessons["teach"], lessons["test"], seed, features if visual else {}, preset, **values)
-    if trial.missing + trial.wrong > 1:
-        raise AcornsError("missing and wrong add up to more than 1")
+    require(trial.missing + trial.wrong <= 1, "missing and wrong add up to more than 1")
     if visual and (base != "nmf" or not features):
         raise AcornsError(f"the encoding {trial.encoding} needs the preset nmf and a table of [features]")
     if not visual and (trial.unobserved or trial.irrelevant or trial.fuzzy_mean or trial.fuzzy_spread):

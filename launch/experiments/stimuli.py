@@ -15,6 +15,7 @@ from acorns.launch.experiments.plan import Trial
 from acorns.protocols.audio import read_audio
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import NOTES, read_lesson
+from acorns.protocols.messages import require
 from acorns.protocols.speech import NOTHING, Floats
 
 MAX_TEST_SECONDS = 600
@@ -55,8 +56,7 @@ def clips_of(lesson: Path) -> list[Clip]:
 
 def _some(items: set[str], count: int, what: str, trial: Trial) -> set[str]:
     """Successive seeds take successive ones, so that repeats go through them all."""
-    if count > len(items):
-        raise AcornsError(f"{what} is {count}, but the lessons to teach have {len(items)}")
+    require(count <= len(items), f"{what} is {count}, but the lessons to teach have {len(items)}")
     order = random.Random(0).sample(sorted(items), len(items))
     return {order[(trial.seed * count + n) % len(order)] for n in range(count)} if count else items
 

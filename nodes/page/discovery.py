@@ -9,6 +9,7 @@ from aiohttp import web
 from acorns.nodes.page.web import asset, json_body, sound
 from acorns.protocols.codec import from_plain
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import require
 from acorns.protocols.speech import Floats
 from acorns.protocols.tags import clean_meaning
 
@@ -52,8 +53,7 @@ class DiscoveryPage:
 
     def _chosen(self, group: int, clips: Sequence[int]) -> list[Floats]:
         known = self._groups[group].clips if group in self._groups else []
-        if not all(0 <= clip < len(known) for clip in clips):
-            raise AcornsError("there is no such saying")
+        require(all(0 <= clip < len(known) for clip in clips), "there is no such saying")
         return [known[clip] for clip in dict.fromkeys(clips)]
 
     async def _clip(self, request: web.Request) -> web.Response:

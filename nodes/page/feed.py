@@ -137,9 +137,7 @@ class Feed:
     def _step(self, envelope: Envelope) -> list[News]:
         step: Step = envelope.message
         news: list[News] = []
-        if step.origin == "live" and step.sample != self._reached.get(
-            envelope.topic
-        ):  # and not a lesson between blocks
+        if step.origin == "live" and step.sample != self._reached.get(envelope.topic):  # not a lesson between blocks
             self._note_delay(envelope, step.unix)
         self._reached[envelope.topic] = step.sample
         if isinstance(step, FeatureStep):

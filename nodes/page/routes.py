@@ -195,7 +195,7 @@ class Page:
                 settings = from_plain(m.Settings, body)
                 configure = m.Configure(list(body), settings)
                 if self._folder:
-                    return web.json_response(await self._edit(self._editor.configure, configure))
+                    return web.json_response(await self._edit(lambda _: self._client.request(configure)))
                 reply = await self._teacher.request(configure)
             case "feedback" | "answer" | "mute" | "sleep" as topic:
                 reply = await self._teacher.request(from_plain(TOPICS[topic].message, {} if topic == "sleep" else body))

@@ -114,9 +114,6 @@ class Editor:
         last = self._undos[-1] if self._undos else None
         return {"undo": last.what if last else None, "undo_id": last.id if last else None}
 
-    def configure(self, _: Path, configure: m.Configure) -> m.Reply:
-        return self._client.request(configure)
-
     def taught(self, _: Path, reply: m.Reply, what: str) -> None:
         if reply.added:
             self._remember(Undo(what, erase=reply.episodes))

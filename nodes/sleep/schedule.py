@@ -2,27 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import Generations, needs_sleep, sweep
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.sleep.worker import Worker
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Progress, Slept
+from acorns.protocols.messages import Slept
 
 SETTLE_SECONDS = 3.0
 LONGEST_WAIT_SECONDS = 60.0  # when changes never stop, and after a sleep has failed
 MAX_CRASHES = 3
-
-
-@dataclass(slots=True)
-class Outcome:
-    """How a sleep ended, and which requests that answers."""
-
-    requests: list[str]
-    slept: Slept | None
-    error: str
 
 
 class Sleeper:
@@ -31,17 +21,13 @@ class Sleeper:
     def __init__(self, brain: Brain, options: Options, clock: Callable[[], float]) -> None:
         self._brain, self._options, self._clock = brain, options, clock
         self._generations = Generations(brain)
-        self._worker: Worker | None = None
+        self.worker: Worker | None = None  # while it is asleep
         self._requests: dict[str, int] = {}  # the change that each must cover
         self._before = self._crashes = 0
         self._began = self._rested = 0.0
         self._changes: tuple[float, float] | None = None  # the times of the first and last change not slept on
         if needs_sleep(brain) and not options.replay:
             self.changed()
-
-    @property
-    def asleep(self) -> bool:
-        return self._worker is not None
 
     def changed(self) -> None:
         now = self._clock()
@@ -52,8 +38,8 @@ class Sleeper:
 
     @property
     def due(self) -> bool:
-        if self._worker or self._requests or self._changes is None:
-            return self._worker is None and bool(self._requests)
+        if self.worker or self._requests or self._changes is None:
+            return self.worker is None and bool(self._requests)
         now, (first, last) = self._clock(), self._changes
         return now >= self._rested and (now - last >= SETTLE_SECONDS or now - first >= LONGEST_WAIT_SECONDS)
 
@@ -61,18 +47,11 @@ class Sleeper:
         with suppress(AcornsError):  # on a full disk, where the sleep will say what is wrong
             sweep(self._brain)
         self._before, self._began, self._changes = self._generations.latest, self._clock(), None
-        self._worker = Worker(self._options)
+        self.worker = Worker(self._options)
 
-    def progress(self) -> list[Progress]:
-        return self._worker.progress() if self._worker else []
-
-    @property
-    def waking(self) -> bool:
-        return self._worker is not None and not self._worker.running()
-
-    def finish(self, kill: bool = False) -> Outcome:
-        """Waits for the running sleep, or kills it; then another is due."""
-        worker, self._worker = self._worker, None
+    def finish(self, kill: bool = False) -> tuple[Slept | None, str, list[str]]:
+        """Waits for the sleep, or kills it and has another due. Gives its findings, error and answered requests."""
+        worker, self.worker = self.worker, None
         assert worker
         worker.finish(kill)
         latest, now = self._generations.latest, self._clock()
@@ -91,4 +70,4 @@ class Sleeper:
                 self._crashes, self._rested, answered = 0, now + LONGEST_WAIT_SECONDS, list(self._requests)
         for request in answered:
             del self._requests[request]
-        return Outcome(answered, slept, "" if slept or kill else worker.error or "it saved nothing")
+        return slept, "" if slept or kill else f"sleep failed: {worker.error or 'it saved nothing'}", answered

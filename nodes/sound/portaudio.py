@@ -19,10 +19,7 @@ from acorns.protocols.speech import RATE, Floats
 
 MOST_REAL_CHANNELS = 16  # a sound server claims 32 or more, and mixes them down itself
 ALSA_PLUG_CHANNELS = 128  # what PortAudio gives for ALSA's converter
-INSTALL = {
-    "linux": "sudo apt install portaudio19-dev python3-dev gcc && ",
-    "darwin": "brew install portaudio && ",
-}
+INSTALL = {"linux": "sudo apt install portaudio19-dev python3-dev gcc && ", "darwin": "brew install portaudio && "}
 
 
 @dataclass(frozen=True, slots=True)

@@ -98,8 +98,7 @@ def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progres
         source = example.source or ("" if row.cells.get("kind") else path.resolve().name[:100])
         checked.sizes.append(spool.write(pack(replace(example, source=source.encode(errors="replace").decode()))))
     refuse_rows(path, problems, "nothing was taught")
-    if not checked.entries:
-        raise AcornsError(f"{path}: there is no speech in any recording, so nothing was taught")
+    m.require(checked.entries, f"{path}: there is no speech in any recording, so nothing was taught")
     return checked
 
 

@@ -18,6 +18,7 @@ from acorns.nodes.runtime.options import Options
 from acorns.protocols.client import CHAIN, Client
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import Row, read_lesson
+from acorns.protocols.messages import require
 
 
 @contextmanager
@@ -61,8 +62,7 @@ def _good_rows(path: Path) -> list[Row]:
 
 
 def caregiver(arguments: Namespace) -> None:
-    if arguments.missing + arguments.wrong > 1:
-        raise AcornsError("the shares --missing and --wrong add up to more than 1")
+    require(arguments.missing + arguments.wrong <= 1, "the shares --missing and --wrong add up to more than 1")
     lesson, test = _good_rows(arguments.lesson), _good_rows(arguments.test) if arguments.test else []
     scores = {}
     with _pupil(arguments) as (client, check):

@@ -4,18 +4,17 @@ from argparse import Namespace
 from dataclasses import asdict
 
 from acorns.launch.terminal import say, say_json, say_table
+from acorns.nodes.runtime.options import NODES
 from acorns.protocols.client import Client
 from acorns.protocols.messages import Health
 from acorns.protocols.speech import RATE
-
-ORDER = ("capture", "frontend", "quantizer", "recognizer", "dialogue", "voice", "curious")
 
 
 def status(arguments: Namespace) -> int:
     client = Client(arguments.brain, bus=arguments.bus, keys=arguments.keys, name="status")
     found = client.status(arguments.wait)
     supervisor = found.pop("supervisor", None)
-    nodes = [found[name] for name in ORDER if name in found]
+    nodes = [found[name] for name in NODES if name in found]
     ready = all(node.ready for node in nodes)
     listening = ready and not found["frontend"].problem
     brain = found["dialogue"].detail

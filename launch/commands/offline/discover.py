@@ -43,8 +43,7 @@ def _files(names: Iterable[str]) -> list[str]:
                 and path.suffix.lower() not in NOTES
                 and not any(part.startswith(".") or part.lower() in CLUTTER for part in path.relative_to(folder).parts)
             ]
-            if not inside:
-                raise AcornsError(f"there are no recordings in {name}")
+            m.require(inside, f"there are no recordings in {name}")
         for file in inside:
             is_recording(Path(file))  # a misspelt name is refused now, and not after an hour of audio
             files.setdefault(Path(file).resolve(), file)

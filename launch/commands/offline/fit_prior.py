@@ -13,14 +13,14 @@ from acorns.launch import link
 from acorns.launch.terminal import progress_bar, say
 from acorns.protocols.audio import read_audio
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import require
 from acorns.protocols.speech import Floats
 
 
 def fit_prior(arguments: Namespace) -> None:
     def recordings(folder: Path) -> Iterator[Floats]:
         files = sorted(path for path in folder.rglob("*") if path.is_file() and not path.name.startswith("."))
-        if not files:
-            raise AcornsError(f"there are no recordings in {folder}")
+        require(files, f"there are no recordings in {folder}")
         return (read_audio(path, 3600) for path in files)
 
     preset = PRESETS[link.known_preset(arguments.preset)]

@@ -13,6 +13,7 @@ from acorns.launch import link
 from acorns.launch.terminal import progress_bar, say, say_json, warn
 from acorns.protocols.audio import read_blocks
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import require
 from acorns.protocols.speech import RATE, Floats
 
 if TYPE_CHECKING:
@@ -51,8 +52,7 @@ def recognize(arguments: Namespace) -> int:
         from acorns.launch.commands.offline.plotting import Plotter
 
         plotter = Plotter(arguments)  # it may add to the files: `recognize --plot some.wav` names a recording
-    if not arguments.files:
-        raise AcornsError("give at least one recording")
+    require(arguments.files, "give at least one recording")
     with progress_bar() as progress:
         listen = listener(arguments, progress, plotter)
         for done, name in enumerate(arguments.files):

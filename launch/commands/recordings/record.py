@@ -12,7 +12,7 @@ from acorns.protocols.bus import Bus
 from acorns.protocols.client import NoAgent, next_message
 from acorns.protocols.codec import Envelope, Header, from_plain, unpack
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Audio, Response
+from acorns.protocols.messages import Audio, Response, require
 from acorns.protocols.recording import RecordingWriter
 from acorns.protocols.speech import Utterance, Word
 from acorns.protocols.steps import DIALOGUE_STATE, RECENT_AUDIO, Part, Snapshot, Sound, Step
@@ -111,8 +111,7 @@ def _recent(bus: Bus, snapshot: Snapshot) -> list[Envelope]:
             if part.last:
                 break
     blocks = [from_plain(Audio, block) for block in unpack(states[RECENT_AUDIO])]
-    if not blocks:
-        raise AcornsError("the agent has heard no audio yet")
+    require(blocks, "the agent has heard no audio yet")
     timed: list[tuple[float, Audio | Word | Response]] = [(block.unix, block) for block in blocks]
     for recent in from_plain(DialogueState, unpack(states[DIALOGUE_STATE])).recent:
         if (response := recent.response).utterance >= blocks[0].sample:

@@ -45,7 +45,6 @@ class Script:
 
     def fits(self) -> bool:
         """Whether this version can use the checkpoint's model and states as they are."""
-
         stamp = self.folder / MADE_BY
         with Brain(self.brain) as brain:
             same = stamp.exists() and stamp.read_bytes() == made_by(brain)
@@ -64,6 +63,5 @@ class Script:
             return None
         if part.name in (DATABASE, MODEL):
             return self.brain / DATABASE
-        return (
-            self.folder / part.name if part.name in (FRONTEND_STATE, QUANTIZER_STATE, DIALOGUE_STATE, MADE_BY) else None
-        )
+        states = (FRONTEND_STATE, QUANTIZER_STATE, DIALOGUE_STATE, MADE_BY)
+        return self.folder / part.name if part.name in states else None
