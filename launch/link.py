@@ -13,6 +13,7 @@ from acorns.agent.brain_model import sleep_brain
 from acorns.agent.dialogue.manager import Dialogue
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
+from acorns.launch.terminal import warn
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address, default_brain, is_served
 from acorns.protocols.client import Client
@@ -66,6 +67,12 @@ def open_brain(arguments: Namespace) -> Brain:
     return Brain(brain_folder(arguments))
 
 
+def warned(reply: m.Reply) -> m.Reply:
+    for warning in reply.warnings:
+        warn(f"warning: {warning}")
+    return reply
+
+
 @contextmanager
 def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iterator[Ask]:
     """A function that has a request carried out, and raises AcornsError if it fails."""
@@ -77,7 +84,7 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
             if isinstance(news, m.Progress):
                 progress(news.stage, news.done, news.total)
 
-        yield lambda request: client.request(request, watch)
+        yield lambda request: warned(client.request(request, watch))
         return
     with locked(brain_folder(arguments), preset if create else None) as brain:
         dialogue = Dialogue(Keeper(brain))
@@ -88,7 +95,7 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
             (reply,) = (said for said in dialogue.take(request, SENDER, 0.0) if isinstance(said, m.Reply))
             if reply.state == "failed":
                 raise AcornsError(reply.error)
-            return reply
+            return warned(reply)
 
         yield ask
 

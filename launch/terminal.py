@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from acorns.protocols.messages import Reply, Response
+    from acorns.protocols.messages import Response
     from acorns.protocols.speech import Word
 
 
@@ -42,12 +42,6 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
-
-
-def say_learned(reply: "Reply", verb: str) -> None:
-    say(f"{' '.join([verb, *reply.tags])}: episode {reply.episodes[0]}")
-    for warning in reply.warnings:
-        warn(f"warning: {warning}")
 
 
 def counted(number: int, noun: str) -> str:

@@ -207,3 +207,10 @@ def test_the_voice_cuts_a_word_out_of_the_sentence_that_taught_it(tmp_path):
         sentences = [brain.audio(entry.id) for entry in brain.entries() if "thing=basket" in entry.tags]
     (sentence,) = (audio for audio in sentences if word.tobytes() in audio.tobytes())
     assert 0.2 * RATE < len(word) < 0.6 * len(sentence)
+
+
+def test_a_lesson_that_retags_the_wake_word_away_says_so(brain, tmp_path):
+    acorns("settings", "--wake", "banana")
+    lesson = lesson_csv(tmp_path / "lesson.csv", ["banana"])
+    lesson.write_text(lesson.read_text().replace(",banana", ",fruit"))
+    assert "the wake word has no examples left" in acorns("teach", "--from", lesson).stderr

@@ -16,7 +16,7 @@ from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.commands import refuse_rows
 from acorns.launch.commands.brain.sleep import show_findings
-from acorns.launch.terminal import counted, note, progress_bar, say, say_learned, warn
+from acorns.launch.terminal import counted, note, progress_bar, say, warn
 from acorns.protocols import messages as m
 from acorns.protocols.codec import from_plain, pack, unpack
 from acorns.protocols.errors import AcornsError
@@ -43,11 +43,11 @@ def teach(arguments: Namespace) -> None:
             )
 
     try:
-        reply = client.request(request, prompt)
+        reply = link.warned(client.request(request, prompt))
     except AcornsError as error:
         deaf = [health.problem for health in client.status().values() if health.problem] if prompted else []
         raise AcornsError("; ".join([str(error), *deaf[:1]])) from None
-    say_learned(reply, "Learned")
+    say(f"Learned {' '.join(reply.tags)}: episode {reply.episodes[0]}")
 
 
 @dataclass
