@@ -149,6 +149,8 @@ def _decoded(path: Path, container: InputContainer, stream: av.AudioStream) -> I
     yield from converted([None])
     if max(heard, reached) < (promised := _promised(path, container, stream, heard)) - SLACK_SECONDS:
         raise AcornsError(f"{path} is cut short: it holds {heard:.1f} s of its {promised:.1f} s")
+    if container.format.name == "ogg" and path.is_file() and _ends_within_a_page(path):
+        raise AcornsError(f"{path} is cut short: it breaks off after {heard:.1f} s")
     if lost > max(SLACK_SECONDS, heard / 100) or (lost and not heard):
         raise AcornsError(f"{path} is damaged: {lost:.1f} s of it cannot be decoded")
 
@@ -171,6 +173,14 @@ def _promised(path: Path, container: InputContainer, stream: av.AudioStream, hea
         and seconds * (stream.codec_context.bit_rate or 0) / 8 < 1.02 * size
     )
     return 0.0 if guessed else seconds
+
+
+def _ends_within_a_page(path: Path) -> bool:
+    """Ogg gives no length but that of each page, and the library drops a broken last page without a word."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2**16))  # no page is longer
+        _, mark, page = file.read().rpartition(b"OggS\0")
+    return bool(mark) and (len(page) < 22 or len(page) < 22 + page[21] + sum(page[22 : 22 + page[21]]))
 
 
 def _bounded(samples: Floats) -> Floats:

@@ -123,6 +123,16 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, format, codec):
         read_audio(path, 30)
 
 
+def test_an_ogg_that_is_cut_short_is_refused_but_not_one_with_padding(tmp_path):
+    data = encoded(path := tmp_path / "a", "ogg", "libopus")
+    for end in (len(data) * 3 // 4, len(data) - 1, data.rindex(b"OggS") + 10):
+        path.write_bytes(data[:end])
+        with pytest.raises(AcornsError, match="is cut short"):
+            read_audio(path, 30)
+    path.write_bytes(data + bytes(5000))
+    assert len(read_audio(path, 30)) == pytest.approx(4 * len(clip("banana-0")), abs=0.05 * RATE)
+
+
 @pytest.mark.parametrize("size", [0, 0x7FFFF000, 0xFFFFFFFF])
 def test_a_wav_that_was_written_to_a_pipe_is_whole(tmp_path, size):
     data, unknown = encoded(path := tmp_path / "a", "wav", "pcm_s16le"), size.to_bytes(4, "little")
