@@ -1,14 +1,17 @@
 """Whatever happens to a brain's folder, it answers as one rebuilt from its database does."""
 
+import multiprocessing
+import os
 import random
 import shutil
-from contextlib import suppress
+import signal
 from functools import cache
 
+import numpy as np
 import pytest
 
 from acorns.agent.brain import DATABASE, Brain, locked
-from acorns.agent.brain.derived import FeatureFiles, Generations, retire, sweep
+from acorns.agent.brain.derived import FeatureFiles, Generations, sweep
 from acorns.agent.brain.keeper import Keeper, vocabulary
 from acorns.agent.brain_model import load_model, sleep_brain
 from acorns.agent.dialogue.manager import Dialogue
@@ -17,14 +20,11 @@ from acorns.agent.pipeline import recognize
 from acorns.agent.presets import PRESETS
 from acorns.launch.link import sleep_now
 from acorns.protocols.messages import Example, Examples, Feedback, Forget
+from acorns.protocols.speech import RATE
 
 from harness import clip
 
 WORDS = ["banana", "telephone", "window", "umbrella", "kitchen"]
-
-
-class Killed(Exception):
-    pass
 
 
 @cache
@@ -98,21 +98,33 @@ def test_a_generation_outlasts_the_changes_after_it(tmp_path):
         assert Generations(brain).latest == 1
 
 
-def kill(brain, chance):
-    """Breaks off a change, a sleep, or the tidying after a sleep."""
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
 
-    def die(*_):
-        if chance.random() < 0.3:
-            raise Killed
 
-    with suppress(Killed), brain.writing():
-        brain.add(Example(clip("kitchen-1"), {"never": 1.0}))
-        raise Killed
-    with suppress(Killed):
-        sweep(brain)
-        slept = sleep_brain(brain, die)
+def die_in_a_change(folder, chance):
+    with locked(folder, None) as brain, brain.writing():
+        brain.add(Example(np.resize(clip("kitchen-1"), 30 * RATE), {"never": 1.0}))
+        brain.add(Example(np.resize(clip("kitchen-2"), 30 * RATE), {"never": 1.0}))  # more than SQLite keeps in memory
         die()
-        retire(brain, slept.generation)
+
+
+def die_in_a_sleep(folder, chance):
+    with locked(folder, None) as brain:
+        sweep(brain)
+        sleep_brain(brain, lambda *_: chance.random() < 0.3 and die())
+        die()  # before the tidying
+
+
+def kill(folder, chance):
+    """Kills a process in the middle of a change, and another during a sleep or just after it."""
+    for victim in (die_in_a_change, die_in_a_sleep):
+        process = multiprocessing.get_context("fork").Process(
+            target=victim, args=(folder, random.Random(chance.random()))
+        )
+        process.start()
+        process.join()
+        assert process.exitcode == -signal.SIGKILL
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -128,6 +140,8 @@ def test_after_any_history_a_brain_answers_as_one_rebuilt_from_its_database(tmp_
         saved.append(shutil.copytree(folder, tmp_path / str(step), ignore=shutil.ignore_patterns("reserve")))
         if action == "teach":
             teach(folder, chance.choice(WORDS), f"tag{step}", aloud=chance.random() < 0.7)
+        elif action == "kill":
+            kill(folder, chance)
         elif action == "sleep":
             sleep(folder)
         elif action == "restore" and chance.random() < 0.7:
@@ -136,9 +150,7 @@ def test_after_any_history_a_brain_answers_as_one_rebuilt_from_its_database(tmp_
             shutil.copy(chance.choice(saved[-7:]) / DATABASE, folder)
         else:
             with locked(folder, None) as brain:
-                if action == "kill":
-                    kill(brain, chance)
-                elif entries := brain.entries():
+                if entries := brain.entries():
                     entry = chance.choice(entries)
                     forget = chance.choice([Forget(episode=entry.id), Forget(next(iter(entry.tags)))])
                     request = forget if action == "forget" else Feedback(tags=[f"tag{step}"], episode=entry.id)
