@@ -1,4 +1,7 @@
-"""Which brain a command means, and how it gets there: through its agent if one is running, or else directly."""
+"""Which brain a command means, and how it gets there: through its agent if one is running, or else directly.
+
+The supervisor stays in memory with this module, so what only the direct way needs is imported there.
+"""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -7,10 +10,6 @@ from pathlib import Path
 from typing import TypeAlias
 
 from acorns.agent.brain import Brain, check_vacant, locked
-from acorns.agent.brain.derived import retire, sweep
-from acorns.agent.brain.keeper import Keeper
-from acorns.agent.brain_model import sleep_brain
-from acorns.agent.dialogue.manager import Dialogue
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.launch.terminal import warn
@@ -86,6 +85,9 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
 
         yield lambda request: warned(client.request(request, watch))
         return
+    from acorns.agent.brain.keeper import Keeper
+    from acorns.agent.dialogue.manager import Dialogue
+
     with locked(brain_folder(arguments), preset if create else None) as brain:
         dialogue = Dialogue(Keeper(brain))
 
@@ -102,6 +104,9 @@ def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iter
 
 def sleep_now(brain: Brain, progress: Progress | None = None) -> m.Slept:
     """A sleep with no agent running, under the brain's lock."""
+    from acorns.agent.brain.derived import retire, sweep
+    from acorns.agent.brain_model import sleep_brain
+
     sweep(brain)
     slept = sleep_brain(brain, progress)
     retire(brain, slept.generation)

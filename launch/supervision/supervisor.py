@@ -14,10 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Self
 
+import psutil
+
 from acorns.launch.supervision.forking import Starter
 from acorns.nodes.runtime.forker import WITH_KERNELS
 from acorns.nodes.runtime.options import REFUSED, Options
-from acorns.nodes.runtime.vigil import Vigil, kill_offspring
+from acorns.nodes.runtime.vigil import Vigil
 from acorns.protocols.address import Address, claim
 from acorns.protocols.bus import Bus
 from acorns.protocols.client import CHAIN
@@ -70,7 +72,10 @@ class Child:
 
     def kill(self) -> None:
         self.hung = True
-        kill_offspring(self.process.pid)
+        with suppress(psutil.Error):  # its children end with it by themselves, but not if they hang too
+            for child in psutil.Process(self.process.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    child.kill()
         self.process.kill()
 
     def resuming(self, options: Options) -> Options:

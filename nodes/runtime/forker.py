@@ -64,7 +64,7 @@ def fork_on_request() -> tuple[str, Options]:
                 os.close(pipe)
 
     signal.signal(signal.SIGCHLD, report)
-    _load(["nodes.runtime.node", "agent.brain.derived", "agent.presets"])
+    _load(["nodes.runtime.node", "agent.brain_model"])
     while True:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         request, files, _, _ = socket.recv_fds(requests, LONGEST_REQUEST, 4)

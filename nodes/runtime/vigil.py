@@ -1,9 +1,6 @@
 """Tells a process that hangs from one that is only busy, or starved of the processor."""
 
 import time
-from contextlib import suppress
-
-import psutil
 
 HUNG_SECONDS = 5.0
 LOOK_SECONDS = 0.4
@@ -28,6 +25,8 @@ class Vigil:
         return self.idle >= HUNG_SECONDS
 
     def _works(self) -> bool:
+        import psutil  # on first use: a dialogue that never sleeps is spared its memory
+
         try:
             process = psutil.Process(self._pid)
             status, used = process.status(), sum(process.cpu_times()[:2])
@@ -39,11 +38,3 @@ class Vigil:
             if before:
                 return True
         return status in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
-
-
-def kill_offspring(pid: int) -> None:
-    """A process's children end with it by themselves, but not if they hang too."""
-    with suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with suppress(psutil.Error):
-                child.kill()

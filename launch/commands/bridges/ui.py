@@ -1,11 +1,9 @@
 """Serves the page."""
 
-import html
 import os
 import sys
 import threading
 import time
-import webbrowser
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -41,6 +39,9 @@ def page(arguments: Namespace, options: Options, wait: bool = False) -> Iterator
 @contextmanager
 def shown(url: str, folder: Path, browse: bool) -> Iterator[None]:
     """Prints a page's address, and opens it if there is a desktop and someone at the terminal."""
+    import html  # not above: an agent with no page would hold them for good
+    import webbrowser
+
     # The browser gets this file and not the address: other users can read a command line, and so the token.
     door = private_folder(folder) / "page.html"
     text = f'<!doctype html><title>acorns</title><meta http-equiv="refresh" content="0;url={html.escape(url)}">'

@@ -7,9 +7,7 @@ from pathlib import Path
 
 from acorns.agent.brain import Brain, locked
 from acorns.launch import link
-from acorns.launch.commands.live.devices import find_devices
 from acorns.nodes.runtime.options import Options, module_of
-from acorns.nodes.sound.portaudio import channel_count, find_device
 from acorns.protocols.errors import AcornsError
 
 
@@ -32,6 +30,9 @@ def check_ends(options: Options, capture: bool) -> None:
 
         next(read_blocks(Path(options.source)), None)
     if options.speaker is not None or (capture and not options.source):
+        from acorns.launch.commands.live.devices import find_devices
+        from acorns.nodes.sound.portaudio import channel_count, find_device
+
         devices = find_devices()
         if options.speaker is not None:
             options.speaker = find_device(devices, options.speaker, output=True).name
