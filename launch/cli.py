@@ -30,9 +30,8 @@ def _number(least: float, most: float = math.inf, kind: type = float) -> Callabl
     def number(text: str) -> float:
         value: float = kind(text)
         if not least <= value <= most or value == math.inf:
-            raise argparse.ArgumentTypeError(
-                f"must be at least {least:g}" + f" and at most {most:g}" * (most < math.inf)
-            )
+            bounds = f"at least {least:g}" + f" and at most {most:g}" * (most < math.inf)
+            raise argparse.ArgumentTypeError(f"must be {bounds}")
         return value
 
     return number

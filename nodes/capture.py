@@ -44,9 +44,8 @@ class FileNode(Node):
                     self.publish(audio)
         self._serve_until(start + self.health.sample / RATE)
         self.publish(*self._batcher.flush())
-        end = Audio(
-            self.health.sample, start_unix + self.health.sample / RATE, np.zeros(0, np.float32), end=True, sync=1
-        )
+        length = self.health.sample
+        end = Audio(length, start_unix + length / RATE, np.zeros(0, np.float32), end=True, sync=1)
         while self.running:
             self.publish(end)
             self._serve_until(time.monotonic() + 2)

@@ -19,22 +19,12 @@ from acorns.nodes.runtime.node import Node, Upstream
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.runtime.presence import Asker
 from acorns.nodes.sleep.schedule import Sleeper
+from acorns.protocols import steps
 from acorns.protocols.codec import Envelope, from_plain, pack, unpack
 from acorns.protocols.limits import STALE_SECONDS
 from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep, Teach
 from acorns.protocols.speech import RATE, Word
-from acorns.protocols.steps import (
-    DIALOGUE_STATE,
-    FRONTEND_STATE,
-    Input,
-    Lesson,
-    Part,
-    Restore,
-    Snapshot,
-    Step,
-    Synced,
-    Told,
-)
+from acorns.protocols.steps import Input, Lesson, Part, Restore, Snapshot, Step, Synced, Told
 from acorns.protocols.topics import TOPIC_OF
 
 
@@ -46,13 +36,12 @@ class DialogueNode(Node):
     def __init__(self, options: Options, brain: Brain) -> None:
         self._brain, self._upstream = brain, Upstream()
         self._dialogue = Dialogue(Keeper(brain))
-        self._lesson = current_lesson(brain)
-        self._ledger = Ledger(brain)
+        self._lesson, self._ledger = current_lesson(brain), Ledger(brain)
         self._announced = self._next_cancel = 0.0
         self._with_audio: deque[str] = deque(maxlen=20)  # the checkpoints that are to hold the taught audio
         super().__init__(options)
         self._teacher = Asker(self.bus)
-        if path := self.saved_state(DIALOGUE_STATE):
+        if path := self.saved_state(steps.DIALOGUE_STATE):
             self._dialogue.state = from_plain(DialogueState, unpack(path.read_bytes()))
             self.health.sample = self._dialogue.state.sample
         clock = (lambda: self.health.sample / RATE) if options.replay else time.monotonic
@@ -175,11 +164,11 @@ class DialogueNode(Node):
     def _checkpoint(self, parts: list[Part]) -> None:
         """Adds the brain and the dialogue's state to the other nodes' states, and publishes them all."""
         files = {part.name: part.data for part in parts}
-        state = self._dialogue.state
-        if FRONTEND_STATE in files:
+        name, state = parts[0].checkpoint, self._dialogue.state
+        if steps.FRONTEND_STATE in files:
             state = replace(state, recent=[])  # they were said before the recording began
-        files |= {DIALOGUE_STATE: pack(state)} | brain_files(self._brain, audio=parts[0].checkpoint in self._with_audio)
-        self.publish(*as_parts(parts[0].checkpoint, files), Part(parts[0].checkpoint, "", b"", last=True))
+        files |= {steps.DIALOGUE_STATE: pack(state)} | brain_files(self._brain, audio=name in self._with_audio)
+        self.publish(*as_parts(name, files), Part(name, "", b"", last=True))
 
 
 def main(options: Options) -> None:

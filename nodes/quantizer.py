@@ -28,9 +28,8 @@ class QuantizerNode(Node):
     def handle(self, envelope: Envelope) -> None:
         step = envelope.message
         self._last = Step(step.sample, step.unix, origin=step.origin)
-        self._pass_on(
-            step, [new for item in self._upstream.items(envelope, self) for new in self._labelling.push(item)]
-        )
+        items = self._upstream.items(envelope, self)
+        self._pass_on(step, [new for item in items for new in self._labelling.push(item)])
 
     def take(self, message: Input, sender: str, unix: float) -> None:
         if isinstance(message, Lesson):

@@ -2,8 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Iterable, Mapping
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import zmq
 import zmq.asyncio
@@ -11,10 +11,11 @@ import zmq.asyncio
 from acorns.protocols import messages as m
 from acorns.protocols.address import PathLike
 from acorns.protocols.client import Client, Requests, Subscription
-from acorns.protocols.messages import Gap, Health, Reply, Response
-from acorns.protocols.speech import Floats, Origin, Word
+from acorns.protocols.messages import Gap, Reply, Response
+from acorns.protocols.speech import Origin, Word
 
 T = TypeVar("T")
+P = ParamSpec("P")
 
 
 class AsyncSubscription(Generic[T]):
@@ -42,6 +43,10 @@ class AsyncSubscription(Generic[T]):
 
     async def __aexit__(self, *_: object) -> None:
         self.close()
+
+
+def _in_a_thread(call: Callable[Concatenate[Client, P], T]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    return lambda self, /, *arguments, **named: asyncio.to_thread(call, self._client, *arguments, **named)
 
 
 class AsyncClient(Requests[Coroutine[Any, Any, Reply]]):
@@ -72,19 +77,10 @@ class AsyncClient(Requests[Coroutine[Any, Any, Reply]]):
     ) -> AsyncSubscription[Response | Gap]:
         return await self.listen("response", origins=origins, max_age=max_age)
 
-    async def configure(self, **settings: Any) -> m.Settings:
-        return await asyncio.to_thread(self._client.configure, **settings)
-
-    async def scene(
-        self, tags: Mapping[str, float], start_unix: float | None = None, end_unix: float | None = None
-    ) -> None:
-        await asyncio.to_thread(self._client.scene, tags, start_unix, end_unix)
-
-    async def feed(self, samples: Floats, end: bool = False) -> None:
-        await asyncio.to_thread(self._client.feed, samples, end)
-
-    async def status(self, wait: float = 0.0) -> dict[str, Health]:
-        return await asyncio.to_thread(self._client.status, wait)
+    configure = _in_a_thread(Client.configure)
+    scene = _in_a_thread(Client.scene)
+    feed = _in_a_thread(Client.feed)
+    status = _in_a_thread(Client.status)
 
     async def request(self, request: m.Request) -> Reply:
         """Cancelling the task withdraws a `teach`."""

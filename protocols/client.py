@@ -206,7 +206,7 @@ class Client(Requests[Reply], Closing):
         """What the agent made of each utterance."""
         return self.listen("response", origins=origins, max_age=max_age)
 
-    def configure(self, **settings: Any) -> m.Settings:
+    def configure(self, /, **settings: Any) -> m.Settings:
         """Changes the named settings of the brain, and returns them all."""
         return self.request(m.Configure(list(settings), m.Settings(**settings))).settings or m.Settings()
 

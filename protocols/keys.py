@@ -26,12 +26,10 @@ def make_client_keys(folder: Path, name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]{0,60}", name) or name == "local":
         raise AcornsError(f"{name!r} cannot name a client: use letters, digits, - and _, and not 'local'")
     make_keys(folder)
-    if (folder / "authorized" / f"{name}.key").exists():
-        raise AcornsError(
-            f"the client {name} has keys already; delete {folder / 'authorized' / name}.key to revoke them"
-        )
+    if (authorized := folder / "authorized" / f"{name}.key").exists():
+        raise AcornsError(f"the client {name} has keys already; delete {authorized} to revoke them")
     bundle = private_folder(folder / "clients" / name)
-    shutil.copy(_make_pair(bundle, "client"), folder / "authorized" / f"{name}.key")
+    shutil.copy(_make_pair(bundle, "client"), authorized)
     shutil.copy(folder / "server.key", bundle)
     return bundle
 

@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
@@ -130,18 +131,15 @@ class Brain(Database):
         return np.frombuffer(data, "<f4").astype(np.float32)
 
     def episode(self, entry: Entry) -> Episode:
-        return Episode(
-            entry.id, lambda: self.audio(entry.id), entry.tags, entry.kind, entry.source, frozenset(entry.wrong)
-        )
+        audio = partial(self.audio, entry.id)
+        return Episode(entry.id, audio, entry.tags, entry.kind, entry.source, frozenset(entry.wrong))
 
     def example(self, entry: Entry) -> Example:
         return Example(self.audio(entry.id), entry.tags, entry.kind, entry.source, entry.speaker, entry.wrong)
 
     def changes(self, after: int, until: int) -> list[Change]:
         rows = self._rows("SELECT * FROM changes WHERE number > ? AND number <= ? ORDER BY number", after, until)
-        return [
-            Change(n, what, episode, detail, ears, _features(blob)) for n, what, episode, detail, ears, blob in rows
-        ]
+        return [Change(n, what, of, detail, ears, _features(blob)) for n, what, of, detail, ears, blob in rows]
 
     def has_forgotten(self, after: int) -> bool:
         return bool(self._one("SELECT 1 FROM changes WHERE number > ? AND action LIKE 'forget%' LIMIT 1", after))

@@ -51,9 +51,7 @@ class Generations:
     def files(self) -> dict[int, Path]:
         """Those that were made from this brain, as it is or as its log says that it was."""
         names = filter(None, (GENERATION_NAME.fullmatch(path.name) for path in self.folder.glob("*.npz")))
-        return {
-            int(name[1]): self.folder / name[0] for name in names if self._brain.fingerprint(int(name[2])) == name[3]
-        }
+        return {int(n[1]): self.folder / n[0] for n in names if self._brain.fingerprint(int(n[2])) == n[3]}
 
     def covers(self, generation: int) -> int:
         """The last change in a generation; 0 if there is no such generation."""

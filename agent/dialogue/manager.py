@@ -125,10 +125,8 @@ class Dialogue:
         if not stale or self._gate is None or self._gate.silenced:
             return []
         self._gate.silenced = True
-        return [
-            *self._gate.revoke(),
-            m.Gap("dialogue", "an utterance was recognised too late to act on, and was dropped"),
-        ]
+        gap = m.Gap("dialogue", "an utterance was recognised too late to act on, and was dropped")
+        return [*self._gate.revoke(), gap]
 
     def _conclude(self, gate: Gate, heard: Heard, step: Step) -> list[Said]:
         sound, invitation = self._sound, self._answers
@@ -177,11 +175,9 @@ class Dialogue:
 
     def _keep(self, request: str, example: m.Example, recent: Recent) -> m.Reply:
         episode = self.keeper.store(example, recent.sound.features, recent.episode)
-        added = int(episode != recent.episode)
+        added, change = int(episode != recent.episode), self.keeper.brain.change
         recent.episode, recent.settled = episode, True
-        return m.Reply(
-            request, episodes=[episode], added=added, tags=list(example.tags), change=self.keeper.brain.change
-        )
+        return m.Reply(request, episodes=[episode], added=added, tags=list(example.tags), change=change)
 
     def _correct(self, feedback: m.Feedback, sender: str) -> m.Reply:
         brain = self.keeper.brain

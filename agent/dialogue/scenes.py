@@ -29,13 +29,7 @@ class Scenes:
     """
 
     def __init__(
-        self,
-        meanings: Sequence[list[str]],
-        *,
-        missing: float = 0.0,
-        wrong: float = 0.0,
-        unnamed: int = 0,
-        seed: int = 0,
+        self, meanings: Sequence[list[str]], *, missing: float = 0, wrong: float = 0, unnamed: int = 0, seed: int = 0
     ) -> None:
         self._meanings = [meaning for meaning in meanings if meaning]
         self._tags = sorted({tag for meaning in meanings for tag in meaning} - {NOTHING})

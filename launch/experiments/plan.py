@@ -67,16 +67,7 @@ _CHOICES = {
 }
 _OF_PRESET = {setting.name for setting in fields(Recipe)} - {"seed"}
 _SETTINGS = {setting.name for setting in fields(Trial)} - {"seed", "features"} | _OF_PRESET
-_OF_STUDY = {
-    "name": "",
-    "note": "",
-    "x": "",
-    "panels": "",
-    "measure": "forced",
-    "plot": "lines",
-    "repeats": 1,
-    "seed": 0,
-}
+_OF_STUDY = dict(name="", note="", x="", panels="", measure="forced", plot="lines", repeats=1, seed=0)
 
 
 @dataclass(frozen=True)

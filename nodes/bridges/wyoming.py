@@ -145,9 +145,8 @@ class Session:
             wanted = self._names or ([wake] if wake else [])
             for word in (word for word in words if word.tag in wanted or not wanted):
                 self._detected = True
-                await self.send(
-                    Detection(word.tag, (self._origin_ms or 0) + round(1000 * word.end), context=self._context)
-                )
+                milliseconds = (self._origin_ms or 0) + round(1000 * word.end)
+                await self.send(Detection(word.tag, milliseconds, context=self._context))
 
     async def _end(self) -> None:
         if self._stream:

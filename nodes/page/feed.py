@@ -82,11 +82,8 @@ class Feed:
             if time.monotonic() - seen > SILENT_SECONDS or (health.pid and not self.bus.present(name)):
                 health = m.Health(name, 0, False, "not answering")
             delays = sorted(self._delays.get(name, ()))
-            facts = {
-                "delay": delays[len(delays) // 2] if delays else None,
-                "restarts": supervisor.get(f"restarts.{name}"),
-            }
-            nodes.append(asdict(health) | facts)
+            delay = delays[len(delays) // 2] if delays else None
+            nodes.append(asdict(health) | {"delay": delay, "restarts": supervisor.get(f"restarts.{name}")})
         return {"type": "status", "nodes": nodes, "replay": self._replay, "missed": self._missed, **self.detail}
 
     def _read(self, envelope: Envelope) -> list[News]:

@@ -17,6 +17,7 @@ from acorns.protocols.channels import Downmix
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Floats
 
+FLOAT32 = 1  # PortAudio's paFloat32
 MOST_REAL_CHANNELS = 16  # a sound server claims 32 or more, and mixes them down itself
 ALSA_PLUG_CHANNELS = 128  # what PortAudio gives for ALSA's converter
 INSTALL = {"linux": "sudo apt install portaudio19-dev python3-dev gcc && ", "darwin": "brew install portaudio && "}
@@ -129,7 +130,7 @@ def recording_rate(system: Any, device: Device) -> int:
     """A sound server resamples well, and sooner than we can. ALSA's own converter may alias, so it is not asked to."""
     if MOST_REAL_CHANNELS < device.inputs < ALSA_PLUG_CHANNELS:
         with suppress(ValueError):  # a large mixing desk, perhaps
-            system.is_format_supported(RATE, device.index, 1, require_pyaudio().paFloat32)
+            system.is_format_supported(RATE, device.index, 1, FLOAT32)
             return RATE
     return device.rate
 
@@ -140,14 +141,8 @@ def record(system: Any, device: Device, channel: int | None, wanted: Callable[[]
     resampler = cache(lambda: soxr.ResampleStream(rate, RATE, 1))  # on first use: it complains at exit if stuck here
     period, downmix = PERIOD * rate // RATE, Downmix()
     try:
-        stream = system.open(
-            rate,
-            channels,
-            require_pyaudio().paFloat32,
-            input=True,
-            input_device_index=device.index,
-            frames_per_buffer=period,
-        )
+        place = {"input_device_index": device.index, "frames_per_buffer": period}
+        stream = system.open(rate, channels, FLOAT32, input=True, **place)
         while True:
             mono = np.frombuffer(stream.read(wanted() * period, exception_on_overflow=False), np.float32)
             if channels > 1:
@@ -166,9 +161,7 @@ def play(system: Any, device: Device, samples: Floats, meanwhile: Callable[[], N
     channels = min(device.outputs, 2)
     data = np.repeat(soxr.resample(samples, RATE, device.rate).clip(-1, 1), channels).astype(np.float32)
     try:
-        stream = system.open(
-            device.rate, channels, require_pyaudio().paFloat32, output=True, output_device_index=device.index
-        )
+        stream = system.open(device.rate, channels, FLOAT32, output=True, output_device_index=device.index)
         for start in range(0, len(data), second := device.rate * channels):
             meanwhile()
             stream.write(data[start : start + second].tobytes())

@@ -1,6 +1,7 @@
 """Shows or changes what a brain learns from and attends to."""
 
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import asdict
 
 from acorns.agent.brain import Brain
@@ -41,17 +42,12 @@ def settings(arguments: Namespace) -> None:
     }
     del shown["min_confidence"]
     shown["require"] = ", ".join(f"{tag} {least:g}" for tag, least in current.min_confidence.items()) or "nothing"
-    say_table([(name.replace("_", "-"), _switch(value)) for name, value in shown.items()])
-
-
-def _switch(value: object) -> object:
-    return ("on" if value else "off") if isinstance(value, bool) else value
+    shown |= {name: "on" if value else "off" for name, value in shown.items() if isinstance(value, bool)}
+    say_table([(name.replace("_", "-"), value) for name, value in shown.items()])
 
 
 def _share(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= float(text) <= 1:
             return float(text)
-    except ValueError:
-        pass
     raise AcornsError(f"{text!r} is not a number from 0 to 1")

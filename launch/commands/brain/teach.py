@@ -38,9 +38,7 @@ def teach(arguments: Namespace) -> None:
         nonlocal prompted
         if isinstance(news, m.Reply) and news.state == "listening" and not prompted:
             prompted = True
-            note(
-                f"Listening: say {' '.join(request.tags)}" if request.tags != [NOTHING] else "Listening: make the sound"
-            )
+            note("Listening: " + ("make the sound" if request.tags == [NOTHING] else f"say {' '.join(request.tags)}"))
 
     try:
         reply = link.warned(client.request(request, prompt))

@@ -18,9 +18,8 @@ def status(arguments: Namespace) -> int:
     ready = all(node.ready for node in nodes)
     listening = ready and not found["frontend"].problem
     brain = found["dialogue"].detail
-    restarts = {
-        node.name: int(supervisor.detail.get(f"restarts.{node.name}", 0)) if supervisor else 0 for node in nodes
-    }
+    detail = supervisor.detail if supervisor else {}
+    restarts = {node.name: int(detail.get(f"restarts.{node.name}", 0)) for node in nodes}
     if arguments.json:
         say_json(
             {"ready": ready, "listening": listening, "bus": client.address.url}
@@ -28,15 +27,12 @@ def status(arguments: Namespace) -> int:
             | {name: brain[name] == "on" for name in ("scene", "fill_in") if name in brain}
             | {"nodes": [asdict(node) | {"restarts": restarts[node.name]} for node in nodes]}
             | {"supervisor": {"pid": supervisor.pid} if supervisor else None}
-            | {"proxy": {"pid": int(supervisor.detail.get("proxy", 0))} if supervisor else None}
+            | {"proxy": {"pid": int(detail.get("proxy", 0))} if supervisor else None}
         )
         return int(not ready)
     problem = next((node.problem for node in nodes if node.problem), "")
-    say(
-        f"Listening, {found['frontend'].sample / RATE:.0f} s into the stream."
-        if listening
-        else f"Not listening: {problem}"
-    )
+    seconds = found["frontend"].sample / RATE
+    say(f"Listening, {seconds:.0f} s into the stream." if listening else f"Not listening: {problem}")
     if brain:
         say(f"Brain: {brain['brain']} (preset {brain['preset']}, generation {brain['generation']}, {brain['state']})")
         stored = " Overheard speech is being stored." if "on" in (brain["scene"], brain["fill_in"]) else ""

@@ -10,7 +10,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Generator, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -88,12 +88,9 @@ def _prepared(plan: Plan, file: Path) -> tuple[list[list[str]], dict[str, tuple[
     return keys, work
 
 
-def _saved(path: Path) -> dict[str, Any] | None:
-    try:
-        result: dict[str, Any] = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return None
-    return result
+def _saved(path: Path) -> Any:
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
 
 
 def _write(path: Path, data: bytes) -> None:

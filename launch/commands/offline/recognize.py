@@ -66,9 +66,7 @@ def recognize(arguments: Namespace) -> int:
                 warn(str(error))
                 continue
             if arguments.json:
-                words = [
-                    {"tag": w.tag, "start": w.start, "end": w.end, "confidence": w.confidence} for w in heard.words
-                ]
+                words = [{key: getattr(w, key) for key in ("tag", "start", "end", "confidence")} for w in heard.words]
                 say_json({"audio": name, "words": words, "scores": heard.scores})
             else:
                 found = ", ".join(f"{w.tag} ({w.start:.2f}-{w.end:.2f} s, {w.confidence:.2f})" for w in heard.words)

@@ -35,21 +35,13 @@ def summary(arguments: Namespace) -> None:
     brain &= model
     if arguments.json:
         facts = {"began_unix": began, "audio_seconds": samples / RATE, "has_brain": brain, "cut_off": recording.cut_off}
-        return say_json(
-            facts | {"has_model": model, "topics": topics, "responses": decisions, "words": words, "gaps": gaps}
-        )
-
-    def listed(counts: Counter[str]) -> str:
-        return ", ".join(f"{name} {count}" for name, count in counts.most_common()) or "none"
-
-    say_table(
-        [
-            ("began", time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(began)) if began else "it is empty"),
-            ("audio", f"{samples / RATE:.1f} s" + ", then it was cut off" * recording.cut_off),
-            ("brain", "included" if brain else "its model, with no taught audio" if model else "not included"),
-            ("responses", listed(decisions)),
-            ("words", listed(words)),
-            ("gaps", listed(Counter(gaps))),
-            ("messages", listed(topics)),
-        ]
-    )
+        facts |= {"has_model": model}
+        return say_json(facts | {"topics": topics, "responses": decisions, "words": words, "gaps": gaps})
+    rows = [
+        ("began", time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(began)) if began else "it is empty"),
+        ("audio", f"{samples / RATE:.1f} s" + ", then it was cut off" * recording.cut_off),
+        ("brain", "included" if brain else "its model, with no taught audio" if model else "not included"),
+    ]
+    for name, counts in {"responses": decisions, "words": words, "gaps": Counter(gaps), "messages": topics}.items():
+        rows.append((name, ", ".join(f"{what} {count}" for what, count in counts.most_common()) or "none"))
+    say_table(rows)
