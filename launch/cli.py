@@ -85,7 +85,7 @@ def build_parser() -> Parser:
     def add(name: str, family: str, summary: str, json: bool = False) -> Parser:
         sentence = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=sentence, parents=[common])
-        command.set_defaults(family=family, function=name.replace("-", "_"))
+        command.set_defaults(module=f"{family}.{name}".replace("-", "_"))
         if json:
             command.add("--json", action="store_true", help="print JSON, an object a line")
         return command
@@ -258,7 +258,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print(f"acorns {version('acorns')}")
         return 0
-    if "family" not in arguments:
+    if "module" not in arguments:
         parser.print_help()
         return 2
     limit_threads()
@@ -267,8 +267,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        module = importlib.import_module(f"acorns.launch.commands.{arguments.family}.{arguments.function}")
-        return getattr(module, arguments.function)(arguments) or 0
+        module = importlib.import_module(f"acorns.launch.commands.{arguments.module}")
+        return getattr(module, arguments.module.partition(".")[2])(arguments) or 0
     except AcornsError as error:
         warn(str(error))
     except KeyboardInterrupt:
