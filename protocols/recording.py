@@ -61,8 +61,8 @@ class RecordingWriter(Closing):
         self._writer.add_message(self._channels[envelope.topic], sent, payload, sent, header.seq % 2**32)
         self.count += 1
 
-    def flush(self) -> None:
-        if time.monotonic() - self._flushed >= FLUSH_SECONDS:
+    def flush(self, now: bool = False) -> None:
+        if now or time.monotonic() - self._flushed >= FLUSH_SECONDS:
             self._writer.flush()
             self._flushed = time.monotonic()
 
