@@ -1,0 +1,1 @@
+"""Makes the weights that ship. Nothing in the package imports this."""
