@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
 from acorns.agent.decoding.recognizer import Recognizer
 from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
-from acorns.protocols.speech import Activations, Codebook, Features, Floats, Heard, Labels, Utterance, Word
+from acorns.protocols.speech import RATE, Activations, Codebook, Features, Floats, Heard, Labels, Utterance, Word
 
 Message: TypeAlias = Utterance | Features | Codebook | Labels | Activations | Word | Heard
 UNHEARD = -60.0  # the score of every tag in a recording with no sound in it
@@ -37,6 +39,15 @@ class Pipeline:
             for quantized in self.quantizer.push(message):
                 messages += [quantized, *self.recognizer.push(quantized)]
         return messages
+
+
+def warm_up(model: Model) -> None:
+    """Loads the compiled kernels now, and not in the middle of the first word."""
+    rows = np.ones((40, model.preset.frontend.layout.columns), np.float32)
+    quantizer, recognizer = model.preset.quantizer.open(model.codebook), Recognizer(model)
+    for message in (Utterance(0, "started", 0), Features(0, 0, rows), Utterance(0, "ended", RATE, True)):
+        for quantized in quantizer.push(message):
+            recognizer.push(quantized)
 
 
 @dataclass

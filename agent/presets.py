@@ -7,6 +7,7 @@ from functools import cache, partial
 from acorns.agent.hearing.acoustics import Acoustics, RecipeFrontend
 from acorns.agent.hearing.mfcc import Mfcc
 from acorns.agent.hearing.projected import ProjectedFrontend
+from acorns.agent.hearing.trained import TrainedFrontend
 from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.preset import LearnerPart, Preset
 from acorns.agent.parts.recipe import Recipe, changed
@@ -17,26 +18,21 @@ _EARS = ("frontend", "normalise", "frames")
 _CODEBOOKS = ("quantizer", "labels", "segment_weight")
 
 
-def _encoder() -> Ears:
-    from acorns.agent.hearing import encoder  # onnxruntime is slow to load
-
-    return Ears(partial(encoder.EncoderAnalysis, encoder.load()))
-
-
-def _tied(frontend: ProjectedFrontend) -> Preset:
-    in_pairs = Clustering(frontend.layout.values // 2, 2, 64, "euclidean", 0.4, 0.3, 0.7, 2500)
-    return Preset(frontend.name, frontend, in_pairs, LearnerPart("learning.tied:TiedLearner", log_odds=True))
+def _searching(frontend: TrainedFrontend | ProjectedFrontend, calibration: str) -> Preset:
+    background = Clustering(1, frontend.sounds, 256, "euclidean", 0.3, 0.2, 0.3, 500, memory=100, voice=True)
+    learner = LearnerPart("learning.learner:MatrixLearner", calibration=calibration)
+    return Preset(frontend.name, frontend, background, learner)
 
 
 def _newborn(name: str, assignments: list[str]) -> Preset:
-    frontend = ProjectedFrontend(name, 5, lambda: Ears(Mfcc), 96, whitening=0.25, frailty_db=12)
+    frontend = ProjectedFrontend(name, 96, lambda: Ears(Mfcc))
     if not assignments:
-        return _tied(frontend)
+        return _searching(frontend, "newborn")
     recipe = changed(Recipe(), assignments, _EARS, "newborn")
     if recipe.frontend == "static":
         raise AcornsError("frontend=static is for `reports` alone")
     stacked = Ears(partial(Acoustics, recipe, 2, stacked=True))
-    return _tied(replace(frontend, analysis=lambda: stacked, frame_samples=320))
+    return _searching(replace(frontend, analysis=lambda: stacked, frame_samples=320), "newborn")
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ _HHMM = Recipe("bands32", quantizer="merging", labels=1024, prune=0.005)
 
 # A preset, or what makes one from its whole name and the settings in that.
 _TABLE: dict[str, Preset | Callable[[str, list[str]], Preset]] = {
-    "default": _tied(ProjectedFrontend("default", 4, _encoder, 192)),
+    "default": _searching(TrainedFrontend("default"), "default"),
     "newborn": _newborn,
     "reports": _Baseline("baselines.counted:CountedLearner", 1, (*_CODEBOOKS, "prune"), _REPORTS),
     "nmf": _Baseline("baselines.nmf:NmfLearner", 1, (*_CODEBOOKS, "incremental", "start", "acoustic_weight", "spare")),

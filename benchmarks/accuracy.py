@@ -1,8 +1,8 @@
 """An engine for the speech folder's scorer: `acorns`, but each distinct lesson is taught only once.
 
-    score.py --engine "python benchmarks/accuracy.py BRAINS [--no-check]"
+    score.py --engine "python benchmarks/accuracy.py BRAINS"
 
-BRAINS is a scratch folder for the taught brains. With --no-check, the matrices' activations alone decide.
+BRAINS is a scratch folder for the taught brains.
 """
 
 import hashlib
@@ -16,26 +16,9 @@ from acorns.nodes.runtime.options import limit_threads
 limit_threads()
 
 
-def matrices_alone():
-    from acorns.agent.decoding.lexicon import Lexicon
-    from acorns.agent.matrices.concept import Match, activations, padded
-
-    def match(self, concept, frames, at):
-        start = max(0, at - 40)
-        height = activations(padded(frames[start:]), concept.matrix[..., None], [concept.matrix_bias])[at - start, 0]
-        odds = (1 - self.odds(concept).activation) * float(height)  # the spotter adds the rest
-        start, no_fit = max(0, at + 1 - len(concept.template)), concept.template[:0, 0]
-        return Match(odds, start, at + 1, 0.0, concept.check, no_fit, no_fit.astype(int))
-
-    Lexicon.match = match
-
-
 def main(brains, *arguments):
     from acorns.launch import cli
 
-    if arguments[0] == "--no-check":
-        arguments = arguments[1:]
-        matrices_alone()
     if arguments[0] != "teach":
         sys.argv[1:] = arguments
         return cli.main()

@@ -22,8 +22,9 @@ import numpy as np
 from acorns.agent.discovery.cssr import MAX_ENTROPY, RESOLUTION, cssr
 from acorns.agent.discovery.methods import METHODS, discover
 from acorns.agent.discovery.multigrams import multigrams
-from acorns.agent.discovery.stretches import listen, unit
+from acorns.agent.discovery.stretches import listen
 from acorns.agent.numeric.alignment import align
+from acorns.agent.parts.frames import unit
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import read_blocks
 from acorns.protocols.speech import RATE
@@ -60,7 +61,7 @@ def lend_times(timed, rows):
     for row in rows:
         if len(frames := row["frames"]):
             parts = [means.get(word, np.zeros_like(frames[:6])) for word in row["words"]]
-            path = align(np.concatenate(parts), frames, 0, len(frames))[1]
+            path = align(np.concatenate(parts), frames)[1]
             edges = row["clock"][np.append(path, path[-1])[np.cumsum([0, *map(len, parts)])]]
             row["spans"] = list(pairwise(edges))
 

@@ -42,17 +42,17 @@ BLOCK = 768  # as the microphone sends during speech
 
 
 def inflate(small, large):
-    """Fills a copy of a brain to its limits with renamed copies of its words. It is as costly as a real one."""
+    """Fills a copy of a brain to its limits with scrambled copies of its words. It is as costly as a real one."""
     shutil.copytree(small, large)
     with locked(large, None) as brain:
         model, entries, random = load_model(brain), brain.entries(), np.random.default_rng(0)
-        known, sound = model.learner.lexicon.concepts, brain.audio(entries[0].id)[RATE // 4 :][: RATE // 8]
+        known, sound = model.learner.vocabulary.concepts, brain.audio(entries[0].id)[RATE // 4 :][: RATE // 8]
         tags = [f"word{n}" for n in range(MAX_VOCABULARY - len(model.tags))]
         copies = [
-            replace(c := known[n % len(known)], tag=tag, matrix=c.matrix * random.uniform(0.8, 1), check=-c.check)
+            replace(c := known[n % len(known)], tags=(tag,), matrix=random.permuted(c.matrix, axis=1))
             for n, tag in enumerate(tags)
         ]
-        model.learner.lexicon = model.learner.lexicon.with_concepts([*known, *copies])
+        model.learner.vocabulary = replace(model.learner.vocabulary, concepts=[*known, *copies])
         with brain.writing():
             for n in range(MAX_EPISODES - len(entries)):
                 brain.add(Example(sound + np.float32(n * 1e-7), {tags[n % len(tags)]: 1.0}))

@@ -27,7 +27,6 @@ from accuracy_common import (
 from scipy.signal import fftconvolve
 
 from acorns.agent.hearing.frontend import speech_features
-from acorns.agent.learning.examples import Taught
 from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline
 from acorns.protocols.speech import RATE
@@ -50,7 +49,7 @@ def taught_awake(rows):
 
 
 def spoken_part(samples):
-    start, end = Taught(0, ears().encode(samples).rows, frozenset()).speech
+    start, end = np.flatnonzero(ears().encode(samples).speech > 0.8)[[0, -1]] + [0, 1]
     return samples[start * PRESET.frame_samples : end * PRESET.frame_samples]
 
 
@@ -86,7 +85,7 @@ def in_and_out_of_sentences():
 
 
 def unknown_words_in_other_voices():
-    """What the credit for a strange voice costs: 25 of one person's words are taught, and others say all 40."""
+    """What leniency to a strange voice costs: 25 of one person's words are taught, and others say all 40."""
     known, unknown = [], []
     for fold in ("s1", "s3"):
         lesson, test = task(SPEECH, "other-voices", fold)
@@ -102,8 +101,12 @@ def half_phrases():
     model, fired = teach(lesson), []
     for row in (row for row in test if row.tags == ("smart_mirror",)):
         for half in np.array_split(spoken_part(audio(row.path)), 2):
-            fired.append(bool(tags_in(model, listen(np.concatenate([hush(0.5), half, hush(0.6)])))))
-    report("half of 'smart mirror'", fired=percent(fired))
+            fired.append(
+                [bool(tags_in(model, listen(np.concatenate([hush(0.5), *[half] * n, hush(0.6)])))) for n in (1, 2)]
+            )
+    report(
+        "half of 'smart mirror'", **dict(zip(("once", "twice"), map(percent, zip(*fired, strict=True)), strict=True))
+    )
 
 
 def one_at_a_time():

@@ -74,11 +74,11 @@ def vocabulary(folder, talk):
         write_audio(row.path, [source[n * 10_000 :][:10_000]])
     small = teach(lesson)
     large, whole = timed(lambda: teach(lesson + more[:-1]))
-    _, patch = timed(lambda: teach(lesson + more, large))
+    _, again = timed(lambda: teach(lesson + more, large))
     models, seconds = (small, large), np.split(talk[: 120 * RATE], 120)  # as a file is read
     costs = np.median([[timed(partial(recognize, m, ears(), seconds))[1][0] for m in models] for _ in range(5)], 0)
     figures = {"listening_against_40": round(costs[1] / costs[0], 2), "first_sleep_s": whole.round().tolist()}
-    report(f"{len(large.tags)} words", **figures, sleep_after_one_more_s=patch.round(1).tolist())
+    report(f"{len(large.tags)} words", **figures, sleep_after_one_more_s=again.round(1).tolist())
 
 
 def episodes(folder, talk):

@@ -56,6 +56,7 @@ class Labels:
     frame: int
     values: NDArray[np.uint8]
     levels_db: Floats
+    features: Floats | None = None  # the frames themselves, for a learner that takes the labels as their background
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,17 +2,18 @@
 
 import json
 import zlib
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from acorns.protocols.speech import Floats
+from acorns.agent.hearing.trained import HOP
+from acorns.protocols.speech import RATE, Floats
 
 Kind = Literal["sentence", "word", "music", "sound", "room"]
 Span = tuple[str, float, float]  # a word or a phone, and its start and end in seconds
-HOP = 384  # samples from frame to frame; every clip is a whole number of frames
 HELD_OUT = 5  # one speaker in so many is kept from the ear, so that the calibration meets strangers
 
 
@@ -48,5 +49,16 @@ class Material:
         return [clip for clip in self.clips if clip.kind == kind and held_out in (None, clip.held_out)]
 
 
-def save_table(folder: Path, clips: list[Clip]) -> None:
-    (folder / "clips.json").write_text(json.dumps([asdict(clip) for clip in clips]), "utf-8")
+def save(folder: Path, clips: Iterable[tuple[Clip, Floats]]) -> None:
+    """Each clip is cut to whole frames, and brought to full scale. Those that hold next to nothing are left out."""
+    folder.mkdir(parents=True, exist_ok=True)
+    table, position = [], 0
+    with (folder / "audio.i16").open("wb") as out:
+        for clip, audio in clips:
+            audio = audio[: len(audio) // HOP * HOP]
+            if len(audio) > RATE // 5 and (peak := np.abs(audio).max()) > 0:
+                out.write((audio * (30000 / peak)).astype(np.int16).tobytes())
+                table.append(asdict(clip) | {"start": position, "length": len(audio)})
+                position += len(audio)
+    (folder / "clips.json").write_text(json.dumps(table), "utf-8")
+    print(f"{len(table)} clips, {position / RATE / 3600:.1f} hours")

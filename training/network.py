@@ -7,10 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acorns.agent.hearing.moonshine import HEADS, LAYERS, WIDTH
+from acorns.agent.hearing.trained import AHEAD, BEHIND, HOP, PAST, PATCH, SIZE
 from acorns.protocols.speech import Floats
-from training.material import HOP
 
-BLOCK, PAST, BEHIND, AHEAD, PATCH, SIZE = 8, 48, 4, 3, 511, 128
 RANK, GATHERED, HIDDEN = 32, 160, 384
 
 
@@ -40,19 +39,31 @@ class Adapted(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         parts = (part.bfloat16() for part in (self.left, self.scale * self.right, self.bias))
-        y: Tensor = _Changed.apply(x.flatten(0, 1).bfloat16(), self.weight, *parts)  # type: ignore[no-untyped-call]
+        y: Tensor = _Changed.apply(x.flatten(0, 1).bfloat16(), self.weight, *parts)
         return y.unflatten(0, x.shape[:2])
 
 
 class Ear(nn.Module):
     def __init__(self, pretrained: dict[str, Floats]) -> None:
         super().__init__()
-        self.patch, self.patch_bias, self.speeds = (torch.tensor(pretrained[k]) for k in ("patch", "patch_bias", "speeds"))
+        self.patch, self.patch_bias, self.speeds = (
+            torch.tensor(pretrained[k]) for k in ("patch", "patch_bias", "speeds")
+        )
         names = ["frame", *(f"{part}{n}" for n in range(LAYERS) for part in ("look", "mix", "up", "down"))]
         self.adapted = nn.ModuleDict({n: Adapted(pretrained[n], pretrained.get(f"{n}_bias")) for n in names})
         self.gather = nn.Linear(LAYERS * WIDTH, GATHERED)
         self.around = nn.Linear((BEHIND + 1 + AHEAD) * GATHERED, HIDDEN)
         self.out = nn.Linear(HIDDEN + GATHERED, SIZE)
+
+    def trained(self) -> dict[str, Tensor]:
+        """All that differs from the pretrained encoder, under the names that the runtime reads."""
+        named: dict[str, Tensor] = {}
+        for name, part in self.adapted.items():
+            assert isinstance(part, Adapted)
+            named |= {f"{name}_left": part.left, f"{name}_right": part.scale * part.right, f"{name}_bias": part.bias}
+        for name, head in {"gather": self.gather, "around": self.around, "out": self.out}.items():
+            named |= {name: head.weight.T, f"{name}_bias": head.bias}
+        return named
 
     def _turned(self, x: Tensor) -> Tensor:
         """Rotary positions, on interleaved pairs. x ends in frame, value."""
@@ -61,13 +72,13 @@ class Ear(nn.Module):
         pairs = torch.view_as_complex(x.float().contiguous().unflatten(-1, (-1, 2)))
         return torch.view_as_real(pairs * turns).flatten(-2).bfloat16()
 
-    def forward(self, audio: Tensor, gains: Tensor, seen: Tensor) -> Tensor:
-        """Unit features for all frames but the last AHEAD. `seen` says which frames each frame attends to."""
+    def forward(self, audio: Tensor, gains: Tensor, steps: Tensor) -> Tensor:
+        """Unit features for all frames but the last AHEAD. `steps` has the first frame of each frame's step."""
         halves = audio.unfold(1, PATCH, HOP // 2).contiguous() @ self.patch
         triples = torch.stack([halves[:, :-2:2], halves[:, 1:-1:2], halves[:, 2::2]], 2) * gains[:, :, None, None]
         x = functional.gelu(self.adapted["frame"](functional.gelu(triples + self.patch_bias).flatten(2))).float()
         normal, tapped = functional.layer_norm(x, [WIDTH]), []
-        barred = seen.bfloat16().log()
+        barred = attended(steps).bfloat16().log().repeat_interleave(HEADS, 0)
         for n in range(LAYERS):
             looks = self.adapted[f"look{n}"](normal).unflatten(2, (3, HEADS, -1)).permute(2, 0, 3, 1, 4)
             both, v = looks.split([2, 1])
@@ -86,7 +97,7 @@ class Ear(nn.Module):
         return functional.normalize(out.float(), dim=2)
 
 
-def attended(frames: int) -> Tensor:
-    """A frame sees its own block, and PAST frames before that."""
-    first, frame = (torch.arange(frames) // BLOCK * BLOCK)[:, None], torch.arange(frames)
-    return (frame < first + BLOCK) & (frame >= first - PAST)
+def attended(steps: Tensor) -> Tensor:
+    """From the first frame of each frame's step: it sees its own step, and PAST frames before that."""
+    own = steps[:, :, None]
+    return (steps[:, None] <= own) & (torch.arange(steps.shape[1]) >= own - PAST)

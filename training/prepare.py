@@ -16,7 +16,7 @@ import av
 import numpy as np
 
 from acorns.protocols.speech import RATE, Floats
-from training.material import HOP, Clip, Span, save_table
+from training.material import Clip, Span, save
 
 Found = Iterator[tuple[Path, Clip]]
 MOST_OF_A_VOICE = 320  # clips: many voices matter more than much of each
@@ -24,7 +24,9 @@ LONGEST = 40 * RATE
 
 
 def _spans(names: Iterable[str], times: Iterable[str]) -> list[Span]:
-    return [(name, float(t.partition("-")[0]), float(t.partition("-")[2])) for name, t in zip(names, times, strict=False)]
+    return [
+        (name, float(t.partition("-")[0]), float(t.partition("-")[2])) for name, t in zip(names, times, strict=False)
+    ]
 
 
 def _background(folder: Path) -> Found:
@@ -68,7 +70,7 @@ def _some_of_each_voice(found: Found) -> Found:
             yield from random.Random(0).sample(clips, min(len(clips), MOST_OF_A_VOICE))
 
 
-def _decode(path: Path) -> Floats:
+def decode(path: Path) -> Floats:
     resampler, pieces, length = av.AudioResampler("flt", "mono", RATE), [], 0
     with suppress(av.FFmpegError), av.open(str(path)) as file:  # a few of Debian's files end badly
         for frame in chain(file.decode(audio=0), [None]):
@@ -83,20 +85,8 @@ def main() -> None:
     for name in ("background", "debian", "work"):
         parser.add_argument(name, type=Path)
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    clips, position = [], 0
-    with (arguments.work / "audio.i16").open("wb") as out:
-        found = _some_of_each_voice(_debian(arguments.debian / "usr" / "share"))
-        for path, clip in chain(_background(arguments.background), found):
-            audio = _decode(path)
-            audio = audio[: len(audio) // HOP * HOP]
-            if len(audio) > RATE // 5 and (peak := np.abs(audio).max()) > 0:
-                out.write((audio * (30000 / peak)).astype(np.int16).tobytes())
-                clip.start, clip.length = position, len(audio)
-                position += len(audio)
-                clips.append(clip)
-    save_table(arguments.work, clips)
-    print(f"{len(clips)} clips, {position / RATE / 3600:.1f} hours")
+    found = chain(_background(arguments.background), _some_of_each_voice(_debian(arguments.debian / "usr" / "share")))
+    save(arguments.work, ((clip, decode(path)) for path, clip in found))
 
 
 if __name__ == "__main__":

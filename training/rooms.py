@@ -6,8 +6,10 @@ import numpy as np
 import soxr
 from scipy import fft
 
+from acorns.agent.hearing.trained import HOP
+from acorns.agent.learning.replays import colour
 from acorns.protocols.speech import RATE, Floats
-from training.material import HOP, Clip, Material
+from training.material import Clip, Material
 
 Random = np.random.Generator
 BANK, BANKED = 150, 8 * RATE  # sounds of each kind that are made at a time, and the samples in each
@@ -27,17 +29,10 @@ def _loudest(audio: Floats) -> float:
     return float(np.sqrt(np.square(audio[: len(audio) // HOP * HOP]).reshape(-1, HOP).mean(axis=1).max()) + 1e-7)
 
 
-def _colour(size: int, spread_db: float, random: Random) -> Floats:
-    """A smooth random gain for each bin of a `size`-point transform."""
-    knots = np.array([0, 150, 400, 800, 1500, 2500, 4000, 6000, 8000])
-    gains = 10 ** (random.normal(0, spread_db, len(knots)) / 20)
-    return np.asarray(np.interp(fft.rfftfreq(size, 1 / RATE), knots, gains), np.float32)
-
-
 def _noise(random: Random) -> Floats:
     """A steady coloured noise that swells, half the time with clatter on top."""
     tilt = (1 + fft.rfftfreq(BANKED, 1 / RATE) / 200) ** -random.uniform(0, 1.3)
-    sound = fft.irfft(fft.rfft(random.standard_normal(BANKED)) * _colour(BANKED, 5, random) * tilt)
+    sound = fft.irfft(fft.rfft(random.standard_normal(BANKED)) * colour(BANKED, 5, random) * tilt)
     swell = 10 ** (random.normal(0, random.uniform(0, 3), BANKED // 2400 + 2) / 20)
     sound *= np.interp(np.arange(BANKED) / 2400, np.arange(len(swell)), swell) / sound.std()
     for start in random.integers(0, BANKED - 4000, random.choice([0, 16])):
@@ -108,13 +103,15 @@ class Home:
         sound = np.resize(self._bank[key][start : start + length], length)
         return sound / np.float32(_loudest(sound))
 
-    def channel(self, audio: Floats, echoing: float) -> Floats:
-        """Through some microphone, and with the chance `echoing` through some room."""
+    def channel(self, audio: Floats, echoing: float, microphone: int | None = None) -> Floats:
+        """Through a microphone, by default any, and with the chance `echoing` through some room."""
         random, room = self.random, np.ones(1, np.float32)
         if random.random() < echoing:
             room = self._rooms[random.integers(len(self._rooms))] if random.random() < 0.1 else _room(random)
         size = fft.next_fast_len(len(audio) + len(room), real=True)
-        spectrum = fft.rfft(audio, size) * _colour(size, random.uniform(1, 5), random)
+        spectrum = fft.rfft(audio, size) * (1 if microphone is None else colour(size, 1.5, random))  # the head moves
+        random = random if microphone is None else np.random.default_rng(microphone)
+        spectrum *= colour(size, random.uniform(1, 5), random)
         if len(room) > 1:
             spectrum *= fft.rfft(room, size)
         if random.random() < 0.15:
@@ -122,9 +119,15 @@ class Home:
             spectrum *= (frequency < random.uniform(3400, 4200)) * np.minimum(1, frequency / random.uniform(50, 300))
         return np.asarray(fft.irfft(spectrum, size)[: len(audio)], np.float32)
 
-    def heard(self, speech: Floats, harsh: bool) -> tuple[Floats, bool]:
+    def over_talk(self, speech: Floats, microphone: int | None) -> Floats:
+        """With a television on, which the voice is well above."""
+        speech, under_db = self.channel(speech, 0.1, microphone), self.random.uniform(7, 15)
+        talk = self.sound("talk", len(speech)) * np.float32(10 ** (-under_db / 20))
+        return np.asarray(0.1 * (speech / _loudest(speech) + talk), np.float32)
+
+    def heard(self, speech: Floats, harsh: bool, microphone: int | None = None) -> tuple[Floats, bool]:
         """The speech in a quiet or a `harsh` home, and whether someone else is talking there."""
-        random, speech = self.random, self.channel(speech, 0.45 if harsh else 0.05)
+        random, speech = self.random, self.channel(speech, 0.45 if harsh else 0.05, microphone)
         under_db = {"noise": random.uniform(20, 60)}
         if harsh:
             chances = {"talk": 0.42, "music": 0.2, "sounds": 0.2, "beeps": 0.1, "noise": 0.25}

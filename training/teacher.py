@@ -12,19 +12,20 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from scipy import linalg, ndimage
 
 from acorns.agent.hearing.endpoints import WINDOW, frames_of, levels_db
+from acorns.agent.hearing.trained import HOP, SIZE
+from acorns.agent.numeric.inference import onnxruntime
+from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import RATE, Floats
-from training.material import HOP, Clip, Material
+from training.material import Clip, Material
 from training.rooms import Home, faster
 
 TEACHER, REVISION = "onnx-community/moonshine-base-ONNX", "b1e9b6aae3c3c7298f10c3798393fdf38e8fbbad"
 TAPPED, WIDTH = (3, 5, 6, 7), 416
-SIZE = 128
 REPLAYS, WHITENING = 400, 0.35
 PULL = 0.7  # how far a frame is drawn towards others, against 1 for itself
 
@@ -38,7 +39,9 @@ class Teacher:
         model = onnx.load(hf_hub_download(TEACHER, "onnx/encoder_model.onnx", revision=REVISION))
         names = {f"/layers.{n}/Add_1" for n in TAPPED}
         self._taps = [node.output[0] for node in model.graph.node if node.name in names]
-        model.graph.output.extend(onnx.helper.make_tensor_value_info(t, onnx.TensorProto.FLOAT, None) for t in self._taps)
+        model.graph.output.extend(
+            onnx.helper.make_tensor_value_info(t, onnx.TensorProto.FLOAT, None) for t in self._taps
+        )
         self._session = onnxruntime.InferenceSession(model.SerializeToString())
 
     def hear(self, audio: Floats) -> Floats:
@@ -64,10 +67,6 @@ def _parts_of_words(clip: Clip) -> Iterator[tuple[int, tuple[str, int, str, bool
         for place, (phone, start, end) in enumerate(phone for phone in clip.phones if begins <= phone[1] < ends):
             for frame in range(round(start * RATE / HOP), min(round(end * RATE / HOP), clip.length // HOP)):
                 yield clip.frames.start + frame, (word, place, phone, (frame + 0.5) * HOP / RATE > (start + end) / 2)
-
-
-def _unit(frames: Floats) -> Floats:
-    return np.asarray(frames / (np.linalg.norm(frames, axis=1, keepdims=True) + 1e-9), np.float32)
 
 
 def _scatter(rows: Floats) -> Floats:
@@ -115,14 +114,14 @@ def main() -> None:
         speech[clip.frames] = is_speech(clip, material.audio(clip))
     (mean, projection), targets = _projection(material, frames, speech), np.zeros((count, SIZE), np.float32)
     for rows in np.array_split(np.flatnonzero(speech), 100):
-        targets[rows, 1:] = _unit((frames[rows].astype(np.float32) - mean) @ projection)
+        targets[rows, 1:] = unit((frames[rows].astype(np.float32) - mean) @ projection)
     parts = defaultdict(list)
     for frame, part in (entry for clip in spoken(material) for entry in _parts_of_words(clip) if speech[entry[0]]):
         parts[part].append(frame)
     for same in parts.values():
         targets[same] += PULL * targets[same].sum(axis=0) / (len(same) + 4)
     targets[~speech, 0] = 1
-    np.save(work / "targets.npy", _unit(targets).astype(np.float16))
+    np.save(work / "targets.npy", unit(targets).astype(np.float16))
 
 
 if __name__ == "__main__":

@@ -11,29 +11,46 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
-from acorns.agent.hearing.endpoints import WINDOW, frames_of, levels_db
+from acorns.agent.hearing.encoder import levelled, source_file
+from acorns.agent.hearing.endpoints import QUIETEST_DB, WINDOW, frames_of, levels_db
 from acorns.agent.hearing.moonshine import pretrained
+from acorns.agent.hearing.trained import AHEAD, BLOCK, HOP, OPENING, PATCH, SIZE
 from acorns.protocols.speech import Floats
-from training.material import HOP, Clip, Material
-from training.network import AHEAD, BLOCK, PATCH, SIZE, Ear, attended
+from training.material import Clip, Material
+from training.network import Ear
 from training.rooms import Home, faded, faster
 from training.teacher import spoken
 
 FRAMES, CROPS = 104, 14
+WAITING, HARSH = 0.55, 0.62  # shares of the crops
 SHARPNESS, REGRESSION = 12, 3
+RATES = 1e-3, 2e-4  # of the head, and of the encoder's changes: faster, it forgets what it knew of other languages
 PAUSE = np.eye(SIZE, dtype=np.float32)[0]
 
 
-def gains_of(audio):
-    levels = levels_db(frames_of(np.pad(audio, (WINDOW - HOP) // 2), WINDOW, HOP)).reshape(-1, BLOCK).max(axis=1)
-    peak, gains = -80.0, []
-    for level in levels:
-        peak = max(peak - 0.1 * BLOCK, float(level), -80.0)
-        gains.append(10 ** ((-17 - peak) / 20))
-    return np.repeat(np.array(gains, np.float32), BLOCK)
+def steps_of(pauses: NDArray[np.bool_], random: np.random.Generator) -> list[int]:
+    """Where steps end. Half the time they wait for a pause, as the runtime's first does, so both ways are learned."""
+    ends, waiting = [0], random.random() < WAITING
+    while ends[-1] < FRAMES:
+        said = ends[-1] + np.flatnonzero(~pauses[ends[-1] :][:OPENING])
+        if waiting and len(said) and said[0] < ends[-1] + 2 * BLOCK:
+            last = said[(np.diff(said, append=2 * FRAMES) > 5).argmax()]
+            ends.append(min(last + random.integers(3, 8), ends[-1] + OPENING))
+        else:
+            ends.append(ends[-1] + BLOCK)
+    return [*ends[:-1], FRAMES]
+
+
+def gains_of(audio: Floats, ends: list[int]) -> Floats:
+    """For each frame, as the runtime would level it."""
+    peak_db, gains = QUIETEST_DB, []
+    for levels in np.split(levels_db(frames_of(np.pad(audio, (WINDOW - HOP) // 2), WINDOW, HOP)), ends[1:-1]):
+        peak_db, gain = levelled(peak_db, levels)
+        gains += [gain] * len(levels)
+    return np.array(gains, np.float32)
 
 
 class Crops:
@@ -66,7 +83,7 @@ class Crops:
             last = min(last, first + 2 * FRAMES, len(targets))
             audio = faded(self._material.audio(clip, first * HOP, last * HOP))
             yield audio * np.float32(10 ** random.uniform(-0.1, 0.1)), targets[first:last]
-            pause = int(random.choice([0, random.integers(6), random.integers(6, 30)], p=[0.25, 0.25, 0.5]))
+            pause = int(random.choice(np.array([0, random.integers(6), random.integers(6, 30)]), p=[0.25, 0.25, 0.5]))
 
     def draw(self) -> tuple[Floats, Floats, Floats]:
         """Audio, its targets, and how much each frame counts."""
@@ -75,7 +92,8 @@ class Crops:
             sound = self._home.sound(random.choice(["music", "sounds", "sounds", "beeps"]), length)
             audio = 0.1 * sound + self._home.sound("noise", length) * np.float32(10 ** random.uniform(-4, -2))
             return audio, np.tile(PAUSE, (FRAMES, 1)), np.ones(FRAMES, np.float32)
-        speed, pieces, coming = float(np.exp(random.uniform(-0.22, 0.26))), [], self._pieces()
+        speed, coming = float(np.exp(random.uniform(-0.22, 0.26))), self._pieces()
+        pieces = [next(coming)]
         while sum(len(targets) for _, targets in pieces) < FRAMES * speed + 3:
             pieces.append(next(coming))
         speech, targets = map(np.concatenate, zip(*pieces, strict=True))
@@ -84,16 +102,21 @@ class Crops:
         whole, part = np.divmod(((np.arange(FRAMES) + 0.5) * speed + shift / HOP - 0.5).clip(0), 1)
         before, after = targets[whole.astype(int)], targets[whole.astype(int) + 1]
         targets = (before + part[:, None] * (after - before)).astype(np.float32)
-        audio, others = self._home.heard(speech, harsh=random.random() < 0.72)
+        audio, others = self._home.heard(speech, harsh=random.random() < HARSH)
         if others:  # until the voice begins, nothing shows that the others are not the ones to hear
             weights[: (targets[:, 0] < 0.5).argmax()] = 0
         return audio, targets / np.linalg.norm(targets, axis=1, keepdims=True), weights
 
     def batch(self) -> list[Tensor]:
         audio, targets, weights = map(np.stack, zip(*(self.draw() for _ in range(CROPS)), strict=True))
-        gains = np.stack([gains_of(crop) for crop in audio]) * 10 ** self._random.uniform(-0.1, 0.1, (CROPS, 1))
+        ends = [steps_of(crop[:, 0] > 0.5, self._random) for crop in targets]
+        steps = np.stack([np.repeat(crop[:-1], np.diff(crop)) for crop in ends])
+        gains = np.stack(list(map(gains_of, audio, ends))) * 10 ** self._random.uniform(-0.1, 0.1, (CROPS, 1))
         audio = np.pad(audio, ((0, 0), (PATCH // 2, PATCH - PATCH // 2)))
-        return [torch.tensor(a, dtype=torch.float32) for a in (audio, gains, targets[:, :-AHEAD], weights[:, :-AHEAD])]
+        return [
+            torch.tensor(a, dtype=torch.float32)
+            for a in (audio, gains, steps, targets[:, :-AHEAD], weights[:, :-AHEAD])
+        ]
 
 
 def losses(features: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
@@ -107,42 +130,30 @@ def losses(features: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--steps", type=int, default=11000)
-    parser.add_argument("--name", default="ear")
-    parser.add_argument("--muon", type=float, default=0)
-    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--steps", type=int, default=5000)
     arguments = parser.parse_args()
     torch.manual_seed(0)
-    import glob
-    ear, saved, done = Ear(pretrained(Path(glob.glob('/root/.cache/huggingface/hub/*moonshine-tiny-ONNX/snapshots/*/onnx/encoder_model.onnx')[0]))), arguments.work / f"{arguments.name}.pt", 0
-    matrices, biases = ([p for p in ear.parameters() if p.ndim == n] for n in (2, 1))
-    rate = arguments.muon or 1.5e-3
-    optimisers = [
-        torch.optim.Muon(matrices, rate, weight_decay=0.02, adjust_lr_fn="match_rms_adamw") if arguments.muon else torch.optim.AdamW(matrices, rate, fused=True),
-        torch.optim.AdamW(biases, rate, weight_decay=0, fused=True),
-    ]
+    ear, saved, done = Ear(pretrained(source_file())), arguments.work / "ear.pt", 0
+    head = [p for part in (ear.gather, ear.around, ear.out) for p in part.parameters()]
+    optimiser = torch.optim.AdamW([{"params": head}, {"params": list(ear.adapted.parameters())}], fused=True)
     if saved.exists():
         done, *states = torch.load(saved)
-        for part, state in zip([ear, *optimisers], states, strict=True):
+        for part, state in zip([ear, optimiser], states, strict=True):
             part.load_state_dict(state)
-    crops, seen, recent = Crops(arguments.work, done), attended(FRAMES), []
-    run = lambda audio, gains, targets, weights: losses(ear(audio, gains, seen), targets, weights)
-    if arguments.compile:
-        run = torch.compile(run)
-    data = 0
+    crops, recent = Crops(arguments.work, done), []
     for step in range(done + 1, arguments.steps + 1):
-        t = time.process_time(); batch = crops.batch(); data += time.process_time() - t
-        picking, distance = run(*batch)
+        audio, gains, steps, targets, weights = crops.batch()
+        picking, distance = losses(ear(audio, gains, steps), targets, weights)
         (picking + REGRESSION * distance).backward()
         torch.nn.utils.clip_grad_norm_(ear.parameters(), 1)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = rate * min(step / 30, 1, 2 * (1.005 - step / arguments.steps))
-            optimiser.step()
-            optimiser.zero_grad()
+        for group, rate in zip(optimiser.param_groups, RATES, strict=True):
+            group["lr"] = rate * min(step / 30, 1.005 - step / arguments.steps)
+        optimiser.step()
+        optimiser.zero_grad()
         recent.append([picking.item(), distance.item()])
         if step % 100 == 0:
-            print(step, *np.mean(recent, axis=0).round(3), f"{time.process_time():.0f} s", round(data), flush=True)
-            torch.save([step, *(part.state_dict() for part in [ear, *optimisers])], saved.with_suffix(".part"))
+            print(step, *np.mean(recent, axis=0).round(3), f"{time.process_time():.0f} s", flush=True)
+            torch.save([step, *(part.state_dict() for part in [ear, optimiser])], saved.with_suffix(".part"))
             saved.with_suffix(".part").replace(saved)
             recent.clear()
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.baselines.following import Follower, Hearing, Spots
-from acorns.agent.baselines.keywords import PAR, Exemplar, KeywordSearch, cosines, directions, joined
+from acorns.agent.baselines.keywords import PAR, Exemplar, KeywordSearch, cosines, joined
 from acorns.agent.baselines.remembering import Remembered, Remembering, concepts_of
 from acorns.agent.local_alignment import Scores, quality_scores
+from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import Floats
 
 MOST_EXEMPLARS = 16  # of a class that are matched: the report's unbounded list could not keep up with live speech
@@ -40,7 +41,7 @@ class _Follower(Follower):
 
     def spot(self, first: int, end: int) -> Spots:
         known = self._exemplars
-        heard = directions(self.frames[first:end, : known.frames.shape[1]])
+        heard = unit(self.frames[first:end, : known.frames.shape[1]])
         quality, _, origins = self._before = quality_scores(
             cosines(heard, known.frames, known.blanks), PAR, self._before
         )

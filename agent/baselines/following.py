@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.decoding.competition import PLAUSIBLE, Competition, Hypothesis
-from acorns.agent.decoding.grammar import Grammar
+from acorns.agent.baselines.competition import PLAUSIBLE, Competition, Hypothesis
 from acorns.agent.parts.preset import Preset
 from acorns.agent.parts.quantizer import centroids_of
 from acorns.protocols.speech import (
@@ -72,7 +71,7 @@ class Follower(ABC):
         self.frames = np.zeros((0, self.recipe.layout.values), np.float32)
         self.evidence = np.zeros(len(concepts))  # the best so far
         self._peaks = np.zeros((len(concepts), 2), np.int64)  # where that was
-        self.competition = Competition(hearing.utterance, hearing.preset.frame_samples, Grammar())
+        self.competition = Competition(hearing.utterance, hearing.preset.frame_samples)
         reported = set(hearing.tags)
         self._columns = [column for column, tag in enumerate(concepts) if tag in reported]
         self._done, self._block = 0, hearing.preset.frame_at(BLOCK_SECONDS)
@@ -88,7 +87,7 @@ class Follower(ABC):
     def propose(self, column: int, start: int, end: int, odds: float) -> None:
         tag, due = self.concepts[column], end + self.hearing.preset.frame_at(PATIENCE_SECONDS) + self.lookahead // 2
         companions = self.hearing.companions.get(tag, frozenset())
-        self.competition.propose(Hypothesis(tag, int(start), int(end), float(odds), 0.0, int(due), companions))
+        self.competition.propose(Hypothesis(tag, int(start), int(end), float(odds), int(due), companions))
 
     def fill_slots(self, scores: NDArray[Any]) -> None:
         """Propose each slot's best value by the whole utterance's scores, at the place where it was most active."""
@@ -128,7 +127,7 @@ class Follower(ABC):
         while self._columns and self._done < len(self.frames):
             messages += self._advance(min(len(self.frames), self._done + self._block))
         scores = within_slots(self.conclude(), self.concepts) if self._done else np.full(len(self.concepts), -50.0)
-        *words, heard = self.competition.finish(end, {})
+        *words, heard = self.competition.finish(end)
         assert isinstance(heard, Heard)
         heard.scores.update({self.concepts[c]: float(scores[c]) for c in self._columns})  # the method's own ranking
         return [*messages, *words, heard]

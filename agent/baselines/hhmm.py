@@ -111,7 +111,7 @@ def _decorrelated(lessons: Sequence[Remembered]) -> list[Remembered]:
     mean = frames.mean(axis=0)
     variances, axes = np.linalg.eigh((frames - mean).T @ (frames - mean) / len(frames))
     projection = axes / np.sqrt(variances + WHITE * variances.mean() + 1e-6)
-    layout = Layout(len(mean), attention=1)
+    layout = Layout(len(mean), attention=True)
     heard = (lesson.frames for lesson in lessons)
     new = (layout.frames(old.levels_db, (old.sounds - mean) @ projection, old.attention) for old in heard)
     return [replace(lesson, frames=frames) for lesson, frames in zip(lessons, new, strict=True)]

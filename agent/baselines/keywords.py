@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.baselines.remembering import Remembered
-from acorns.agent.hearing.ears import at_unit_power
 from acorns.agent.local_alignment import local_alignments, quality_scores
+from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import NOTHING, Floats
 
 PAR = 0.35  # the cosine above which two frames are alike
@@ -17,11 +17,6 @@ LONGEST = 150  # frames in an exemplar
 MOST_COMPARED = 32  # exemplars of a class that are ranked; those found with the most quality
 MOST_TRIED, MOST_LESSONS = 12, 300  # exemplars of a class, and lessons that they are tried on
 WHOLE = 1e4  # the quality of an utterance that is stored whole
-
-
-def directions(frames: Floats) -> Floats:
-    """Unit vectors, whose products are the cosines of eq. 2.1."""
-    return np.asarray(at_unit_power(frames) / np.sqrt(frames.shape[1]), np.float32)
 
 
 def joined(pieces: Sequence[Floats]) -> tuple[Floats, NDArray[np.int64]]:
@@ -59,7 +54,7 @@ class KeywordSearch:
     found: dict[int, list[Exemplar]] = field(default_factory=dict)  # by lesson
 
     def __post_init__(self) -> None:
-        self._frames = [directions(lesson.frames.sounds) for lesson in self.lessons]
+        self._frames = [unit(lesson.frames.sounds) for lesson in self.lessons]
 
     def frames(self, exemplar: Exemplar) -> Floats:
         return self._frames[exemplar.lesson][exemplar.start : exemplar.end]

@@ -15,7 +15,7 @@ from acorns.agent.parts.episode import Belief, Episode, SleepReport
 from acorns.agent.parts.frames import Frames, Span
 from acorns.agent.parts.learner import Night
 from acorns.agent.parts.preset import Preset
-from acorns.agent.quantizer.slvq import MAX_COUNT
+from acorns.agent.quantizer.slvq import Clustering
 from acorns.protocols.messages import Doubt
 from acorns.protocols.speech import NOTHING, Codebook, Heard, Utterance, slot_of
 
@@ -116,7 +116,7 @@ class Remembering(ABC, Generic[Knowledge]):
         streams, labels = self.preset.quantizer.blank().counts.shape
         spread = np.array([30] + [8] * 12) if self.recipe.frontend == "static" else np.ones(streams)
         centroids = np.outer(spread, np.linspace(-4, 4, labels)).astype(np.float32)
-        return Codebook(centroids[..., None], np.full(centroids.shape, MAX_COUNT, np.float32))
+        return Codebook(centroids[..., None], np.full(centroids.shape, Clustering.memory, np.float32))
 
     @property
     def codebook(self) -> Codebook:

@@ -1,65 +1,39 @@
-"""What the lessons show of whole sentences: which slots they fill, and where those lie relative to each other."""
+"""What the lessons show of commands: which slot follows which."""
 
-from bisect import bisect
-from collections.abc import Iterable, Mapping
-from itertools import combinations
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
-from acorns.agent.parts.frames import Span
-from acorns.protocols.speech import slot_of
+from acorns.agent.matrices.concept import Concept
 
-GAPS = (-2, 2, 5, 10, 20, 40)  # frames from one word's end to the next one's start: the edges of the classes
-LEAST, GREATEST = 3.0, 7.0  # log odds that a slot gains in a sentence: the rarest, and one that is always filled
-FEW = 100  # sentences: words from more are underrated less, and the rarest slot gains up to 1 less
-DOUBT = 10  # imagined sentences in which the slots lie anywhere
-MOST = 5.0  # the greatest penalty from one other word, in log odds
-
-
-def _relation(first: Span, second: Span) -> int:
-    """The class of the second span's place relative to the first. Swapping them mirrors it."""
-    if sum(second) >= sum(first):
-        return len(GAPS) + 1 + bisect(GAPS, second[0] - first[1])
-    return len(GAPS) - bisect(GAPS, first[0] - second[1])
+MOST_SLOTS = 24  # that are told apart; the search's cost grows with the square of this
+DOUBT = 1.0  # imagined sentences in which the slots come in any order
 
 
 class Grammar:
-    """Counts of slots, and of the places of each pair of them."""
+    """A bigram of classes. Class 0 is the start and the end of a command, and holds the plain tags."""
 
-    def __init__(self, sayings: Iterable[tuple[str, int, Span | None]] = (), strict: bool = False) -> None:
-        """`sayings`: a tag, an episode that has it, and where, if that is known.
+    def __init__(self, concepts: Sequence[Concept]) -> None:
+        said = [(c.slot, saying) for c in concepts if c.slot and not c.decoy for saying in c.sayings]
+        ranked = sorted(Counter(slot for slot, _ in said).items(), key=lambda entry: (-entry[1], entry[0]))
+        self._classes = {slot: 1 + min(rank, MOST_SLOTS - 1) for rank, (slot, _) in enumerate(ranked)}
+        sentences = defaultdict(list)
+        for slot, saying in sorted(said, key=lambda entry: entry[1]):
+            sentences[saying.episode].append(self._classes[slot])
+        counts = np.zeros((1 + min(len(ranked), MOST_SLOTS),) * 2)
+        for classes in sentences.values():
+            for before, after in pairwise([0, *classes, 0]):
+                counts[before, after] += 1
+        counts += DOUBT / len(counts)
+        self.surprise = np.log(counts.sum(axis=1, keepdims=True) / counts).astype(np.float32)
+        """Of the class of the column after that of the row, in nats."""
+        self.surprise[0, 0] = 0
 
-        A place is penalised if it is rarer than chance; if `strict`, if it is rarer than the commonest.
-        """
-        filled: dict[str, set[int]] = {}
-        sentences: dict[int, dict[str, Span]] = {}
-        for tag, episode, span in sayings:
-            if slot := slot_of(tag):
-                filled.setdefault(slot, set()).add(episode)
-                if span:
-                    sentences.setdefault(episode, {})[slot] = span
-        total = len(set().union(*filled.values()))
-        odds = {slot: 1.5 * np.log((len(e) + 1) / (total - len(e) + 2)) for slot, e in filled.items()}
-        least = LEAST - min(1, np.log(max(1, total / FEW)))
-        self.slot_odds: Mapping[str, float] = {s: float(np.clip(value, least, GREATEST)) for s, value in odds.items()}
-        """How much likelier a slot is to be filled, once the utterance is known to fill slots."""
-        self.usual = {slot for slot, value in odds.items() if value > 1}
-        counts: dict[tuple[str, str], list[int]] = {}
-        for spans in sentences.values():
-            for first, second in combinations(sorted(spans), 2):
-                seen = counts.setdefault((first, second), [0] * 2 * (len(GAPS) + 1))
-                seen[_relation(spans[first], spans[second])] += 1
-        self._penalties: dict[tuple[str, str], list[float]] = {}
-        for (first, second), seen in counts.items():
-            ratios = (np.array(seen) * len(seen) + DOUBT) / (sum(seen) + DOUBT)
-            self._penalties[first, second] = np.log((ratios.max() if strict else 1) / ratios).clip(0, MOST).tolist()
-            self._penalties[second, first] = self._penalties[first, second][::-1]
+    def class_of(self, concept: Concept) -> int:
+        return self._classes.get(concept.slot, 0)
 
-    def penalty(self, tag: str, span: Span, others: Iterable[tuple[str, Span]]) -> float:
-        """How far this place for the tag departs from the lessons, given where other words were clearly heard."""
-        slot = slot_of(tag)
-        return sum(
-            penalties[_relation(span, place)]
-            for other, place in others
-            if (penalties := self._penalties.get((slot, slot_of(other))))
-        )
+    def expects(self, before: int, own: int, after: int) -> float:
+        """The log odds that a word of this class lies between those of the other two, rather than none."""
+        return float(self.surprise[before, after] - self.surprise[before, own] - self.surprise[own, after])

@@ -8,7 +8,7 @@ import numpy as np
 
 from acorns.agent.hearing.endpoints import HOLD_DB, RANGE_DB
 from acorns.agent.hearing.frontend import Frontend
-from acorns.agent.parts.frames import Frames
+from acorns.agent.parts.frames import Frames, unit
 from acorns.agent.parts.frontend import Ears
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 
@@ -46,10 +46,6 @@ class Stretch:
 
 def frames_in(seconds: float, hop: int) -> int:
     return round(seconds * RATE / hop)
-
-
-def unit(frames: Floats) -> Floats:
-    return np.asarray(frames / (np.linalg.norm(frames, axis=-1, keepdims=True) + 1e-9), np.float32)
 
 
 def stretches_of(frames: Frames, source: int, sample: int, hop: int) -> list[Stretch]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.discovery.stretches import Occurrence, Stretch, unit
+from acorns.agent.discovery.stretches import Occurrence, Stretch
 from acorns.agent.numeric.alignment import backtrack, quality_table
 from acorns.agent.numeric.jit import kernel
+from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import Floats
 
 WALL = 3  # blank frames around each stretch: no step of an alignment is longer
@@ -67,7 +68,7 @@ class Tape:
         """Every place whose mean cosine with the template, along the best path, exceeds `least`."""
         similarity = template @ self._columns
         similarity[:, self._wall_at] = -1e3
-        quality, steps = quality_table(similarity, False)
+        quality, steps = quality_table(similarity)
         scores = quality[-1] / np.float32(len(template))
         ends = np.flatnonzero(scores > least)
         paths = _apart(ends[np.argsort(-scores[ends], kind="stable")], steps)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from acorns.agent.discovery.stretches import unit
 from acorns.agent.discovery.symbols import Codes
 from acorns.agent.hearing.segments import boundaries
+from acorns.agent.parts.frames import unit
 from acorns.agent.quantizer.slvq import Clustering
 from acorns.protocols.speech import Floats
 

@@ -86,8 +86,8 @@ class Analysis(ABC):
         self._opened += noise
         return levels[taken:noise] if noise > taken else self._next_step()
 
-    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Frames]:
-        """The frames of each step that these samples complete, or of all `joined`; with `last`, all that remain."""
+    def push(self, samples: Floats, last: bool = False) -> list[Frames]:
+        """The frames of each step that these samples complete; with `last`, all that remain."""
         self._audio = np.concatenate([self._audio, samples])
         self._heard += len(samples)
         steps = []
@@ -103,10 +103,4 @@ class Analysis(ABC):
             if len(values):
                 steps.append(self.layout.frames(self._levels[self._given :][: len(values)], values))
             self._given += len(values)
-        return [self.layout.join(steps)] if joined and steps else steps
-
-
-def at_unit_power(frames: Floats) -> Floats:
-    """Each row scaled so that its mean square is 1."""
-    power = np.einsum("ij,ij->i", frames, frames)[:, None] / frames.shape[1]
-    return np.asarray(frames / np.sqrt(power + 1e-9), np.float32)
+        return steps

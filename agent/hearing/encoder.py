@@ -12,6 +12,7 @@ from platformdirs import user_cache_path
 
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.endpoints import QUIETEST_DB, frames_of
+from acorns.agent.hearing.trained import BEHIND, BLOCK, HOP, OPENING, PAST, PATCH, SIZE, WEIGHTS, weights_key
 from acorns.agent.numeric.inference import onnxruntime
 from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.protocols.speech import Floats
@@ -19,21 +20,16 @@ from acorns.protocols.speech import Floats
 REPOSITORY, FILE = "onnx-community/moonshine-tiny-ONNX", "onnx/encoder_model.onnx"
 REVISION = "a6da1241cd305dcd64eab1edbd615f2bb9aabb95"
 SHA256 = "cbbf580f703b2af2137e0f6d14cd87f31cc67bd858bfd8715403a9489982d1a5"
-LAYERS, WIDTH = 6, 288
-BLOCK, AHEAD, PAST, OPENING = 8, 4, 48, 40  # frames of 24 ms
-LEAD = 6  # silent frames put before an utterance: the encoder makes little of the first frames that it gets
-PATCH, PATCH_HOP = 511, 192  # samples under the first convolutions; a frame is made of three such patches
 LEVEL_DB = -17.0  # the recent peak is brought to this level
-RELEASE_DB = 0.15  # a frame: how fast the gain recovers after a loud sound
-_TRIPLES = 2 * np.arange(LEAD + OPENING, dtype=np.int64)[:, None] + np.arange(3)
-_STEP_NAME = f"moonshine-{SHA256[:12]}-v5.onnx"
+RELEASE_DB = 0.1  # a frame: how fast the gain recovers after a loud sound
+_TRIPLES = 2 * np.arange(OPENING, dtype=np.int64)[:, None] + np.arange(3)
 _WAYS_OUT = (
     f"Connect to the internet once, or set ACORNS_ENCODER to a folder that holds {FILE} "
     f"from huggingface.co/{REPOSITORY}, or use a new brain with --preset newborn."
 )
 
 
-def _source() -> Path:
+def source_file() -> Path:
     """The encoder as published, checked against its checksum."""
     if folder := os.environ.get("ACORNS_ENCODER"):
         found = [path for path in (Path(folder, FILE), Path(folder, Path(FILE).name)) if path.is_file()]
@@ -61,13 +57,13 @@ def load() -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = False  # it would keep the memory of the largest step for good
-    cached = user_cache_path("acorns") / _STEP_NAME
+    cached = user_cache_path("acorns") / f"ear-{weights_key()}-v1.onnx"
     with suppress(Exception):  # missing or damaged, so made again; onnxruntime's errors have no narrower base class
         return onnxruntime.InferenceSession(cached, options, providers=["CPUExecutionProvider"])
-    source = _source()
+    source = source_file()
     from acorns.agent.hearing.encoder_graph import streaming_graph
 
-    graph = streaming_graph(source, layers=LAYERS)
+    graph = streaming_graph(source, WEIGHTS)
     with suppress(OSError):  # a read-only home only costs time
         cached.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=cached.parent, delete=False) as file:
@@ -76,32 +72,35 @@ def load() -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-class EncoderAnalysis(Analysis):
-    """All the encoder's layers side by side. A frame sees PAST frames back, and at least AHEAD forward."""
+def levelled(peak_db: float, levels: Floats) -> tuple[float, float]:
+    """The recent peak after a step with these levels, and the gain for that step."""
+    peak_db = max(peak_db - RELEASE_DB * len(levels), float(levels.max()), QUIETEST_DB)
+    return peak_db, 10 ** ((LEVEL_DB - peak_db) / 20)
 
-    hop, block, window, size, opening, pause = 384, BLOCK, 895, LAYERS * WIDTH, OPENING, 7
+
+class EncoderAnalysis(Analysis):
+    """A frame sees its own step and those before, and none passes twice. Its first value is its likeness to a pause."""
+
+    hop, block, window, size, opening, pause = HOP, BLOCK, PATCH + HOP, SIZE, OPENING, 7
 
     def __init__(self, session: onnxruntime.InferenceSession) -> None:
         super().__init__()
         self._session = session
-        self._memory = {entry.name: np.zeros((1, 0, WIDTH), np.float32) for entry in session.get_inputs()[3:]}
+        inputs = session.get_inputs()[3:]
+        self._memory = {i.name: np.zeros((1, BEHIND * (i.name == "held"), i.shape[2]), np.float32) for i in inputs}
         self._position = 0
         self._peak_db = QUIETEST_DB
 
     def step(self, audio: Floats, levels: Floats) -> Floats:
-        self._peak_db = max(self._peak_db - RELEASE_DB * len(levels), float(levels.max()), QUIETEST_DB)
-        levelled = audio * np.float32(10 ** ((LEVEL_DB - self._peak_db) / 20))
-        lead = 0 if self._position else LEAD
-        if lead:
-            levelled = np.concatenate([np.zeros(lead * self.hop, np.float32), levelled])
+        self._peak_db, gain = levelled(self._peak_db, levels)
+        patches = frames_of(audio, PATCH, HOP // 2) * np.float32(gain)
         inputs = {
-            "patches": frames_of(levelled, PATCH, PATCH_HOP).copy(),
-            "triples": _TRIPLES[: lead + len(levels)],
+            "patches": patches,
+            "triples": _TRIPLES[: len(levels)],
             "position": np.array([self._position], np.int64),
         }
         features, held, *seen = self._session.run(None, inputs | self._memory)
-        # The last frames have seen too little ahead, and go through again. Slicing here copies nothing.
-        memory = held[:, -AHEAD:], *(frames[:, -PAST - AHEAD : -AHEAD] for frames in seen)
+        memory = held[:, features.shape[1] :], *(frames[:, -PAST:] for frames in seen)  # slicing copies nothing
         self._memory = dict(zip(self._memory, memory, strict=True))
-        self._position += features.shape[1] - AHEAD
-        return np.asarray(features[0, lead:-AHEAD])
+        self._position += len(levels)
+        return np.asarray(features[0])

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from acorns.agent.hearing.bands import BANDS, band_powers, cosines
+from acorns.agent.parts.frames import TIMBRE
 from acorns.protocols.speech import Floats
 
-TIMBRE = 20  # values at the end of each frame
 LOUD_DB = 25  # frames further under a word's peak do not show the voice
 SPREAD, SPREAD_WEIGHT = 0.45, 20  # how far one voice's words differ, until this many sayings show otherwise
 
@@ -24,9 +24,9 @@ def timbre_frames(audio: Floats, hop: int) -> Floats:
     return np.asarray(np.log(powers + powers.sum(axis=1, keepdims=True) * (1e-4 / BANDS)) @ _transform())
 
 
-def timbre_of(frames: Floats, levels_db: Floats) -> Floats:
+def timbre_of(timbre: Floats, levels_db: Floats) -> Floats:
     """The mean timbre of a word's frames."""
-    return np.asarray(frames[levels_db > levels_db.max() - LOUD_DB, -TIMBRE:].mean(axis=0), np.float32)
+    return np.asarray(timbre[levels_db > levels_db.max() - LOUD_DB].mean(axis=0), np.float32)
 
 
 class Teachers:

@@ -1,91 +1,78 @@
-"""Episodes as the tied learner sees them, and the sayings of words in them."""
+"""Episodes as the learner keeps them: their frames, in 8 bits, and the tags that it believes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.timbre import TIMBRE
-from acorns.agent.matrices.concept import smoothed, unit
-from acorns.agent.numeric.alignment import align
-from acorns.agent.parts.frames import Span
-from acorns.protocols.speech import Floats
+from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.frames import TIMBRE, Frames, Layout, unit
+from acorns.protocols.speech import NOTHING, Floats
 
-LONGEST_GAP = 18  # frames of quiet inside a word, as in a long "s" or a doubled stop
-SPEECH_RANGE_DB = 22
+STEPS = np.array([1, 2, 127, 25, 250], np.float32)  # for each unit of level, pitch, speech, timbre and sounds
+FEWEST = 3  # frames: if fewer are speech, the likeliest stand in, so that every tag gets a concept
+
+
+@cache
+def _steps(layout: Layout) -> Floats:
+    return np.repeat(STEPS, [1, 1, 1, TIMBRE, layout.sounds])
 
 
 @dataclass(frozen=True, eq=False)
 class Taught:
-    """An episode as the learner sees it."""
-
     id: int
-    features: Floats  # as the ears gave them
+    codes: NDArray[np.int8]
+    layout: Layout
     tags: frozenset[str]
-    only_denies: frozenset[str] | None = None  # it is known to lack these tags; None: all that it does not have
+    wrong: frozenset[str] = frozenset()  # tags that it was said not to be; NOTHING stands for all but its own
+    seen: bool = False  # its tags are things in view, and most of them may not have been named
+
+    @classmethod
+    def of(cls, episode: Episode, frames: Frames) -> "Taught":
+        codes = np.rint(frames.rows * _steps(frames.layout)).clip(-127, 127).astype(np.int8)
+        complete = NOTHING in episode.tags or (episode.kind == "correct" and bool(episode.tags))
+        wrong = frozenset({NOTHING}) if complete else episode.wrong
+        return cls(
+            episode.id, codes, frames.layout, frozenset(episode.tags) - {NOTHING}, wrong, episode.kind == "scene"
+        )
+
+    @property
+    def frames(self) -> Frames:
+        return self.layout.read(self.codes / _steps(self.layout))
 
     @cached_property
-    def frames(self) -> Floats:
-        return unit(self.features[:, 1:-TIMBRE])
+    def spoken(self) -> NDArray[np.int64]:
+        """The numbers of its frames of speech. Sayings are counted in these."""
+        speech = self.frames.speech
+        return np.flatnonzero(speech >= min(0.5, np.sort(speech)[-FEWEST:][0]))
 
-    @cached_property
-    def speech(self) -> Span:
-        """The frames that stand out from the noise, without faint or brief sounds well before or after them."""
-        levels = self.features[:, 0]
-        peak, noise = levels.max(), np.quantile(levels, 0.2)
-        loud = np.flatnonzero(levels >= min(peak - 10, max(peak - SPEECH_RANGE_DB, noise + 4)))
-        bursts = np.split(loud, 1 + np.flatnonzero(np.diff(loud) > LONGEST_GAP))
-        bursts = [burst for burst in bursts if len(burst) >= 4 and levels[burst].max() > peak - 14] or bursts
-        return max(0, int(bursts[0][0]) - 1), min(len(levels), int(bursts[-1][-1]) + 2)
+    @property
+    def sounds(self) -> Floats:
+        """Of its speech."""
+        return unit(self.codes[self.spoken, -self.layout.sounds :].astype(np.float32))
 
-    @cached_property
-    def windows(self) -> Floats:
-        """Syllable-long windows around every second frame of the speech."""
-        wide, at = np.pad(smoothed(self.frames), ((3, 3), (0, 0))), np.arange(*self.speech, 2)
-        return unit(np.hstack([wide[at], wide[at + 3], wide[at + 6]]))
+    def said(self, start: int, end: int) -> Frames:
+        """A stretch of its speech."""
+        return self.layout.read(self.codes[self.spoken[start:end]] / _steps(self.layout))
 
     def denies(self, tag: str) -> bool:
-        return tag not in self.tags and (self.only_denies is None or tag in self.only_denies)
+        return tag not in self.tags and not self.wrong.isdisjoint({tag, NOTHING})
 
 
-class Replayed(NamedTuple):
-    """An episode as it might have sounded."""
-
-    features: Floats
-    speed: float = 1.0
-    guise: str = ""  # the hard condition that it stands for, if any
-
-
-@dataclass
-class Sense:
-    """One way of saying a tag, and where its episodes say it."""
-
-    tag: str
-    spans: dict[Taught, Span]
-    inside: bool
-    companions: set[str] = field(default_factory=set)
+def to_arrays(examples: Iterable[Taught], layout: Layout) -> dict[str, NDArray[Any]]:
+    examples = list(examples)
+    return {
+        "episodes": np.array([(e.id, len(e.codes)) for e in examples], np.int64),
+        "codes": np.concatenate([np.zeros((0, layout.columns), np.int8), *(e.codes for e in examples)]),
+        "told": np.array([[" ".join(sorted(tags)) for tags in (e.tags, e.wrong)] for e in examples], str),
+    }
 
 
-def average(stretches: Sequence[Floats]) -> Floats:
-    """The template that several sayings of a word have in common."""
-    length = int(np.median([len(stretch) for stretch in stretches]))
-    template = min(stretches, key=lambda stretch: abs(len(stretch) - length))
-    if len(stretches) >= 6:
-        template = unit(np.sum([s[np.linspace(0, len(s) - 1, length).round().astype(int)] for s in stretches], axis=0))
-    for _ in range(2):
-        template = unit(np.sum([s[align(template, s, len(s) - 4, len(s))[1]] for s in stretches], axis=0))
-    return template
-
-
-def agreement(sayings: Floats) -> Floats:
-    """How alike each of several sayings is to the others, at each frame: they are lined up as saying, frame, value."""
-    return np.asarray((sayings * unit(sayings.sum(axis=0) - sayings)).sum(axis=2))
-
-
-def lined_up(sayings: Sequence[tuple[Floats, Span]]) -> list[NDArray[np.int64]]:
-    """For each saying, given as an utterance and a span of it: its frame for each frame of their template."""
-    template = average([frames[start:end] for frames, (start, end) in sayings])
-    return [align(template, frames, end - 3, end + 1)[1] for frames, (_, end) in sayings]
+def from_arrays(arrays: Mapping[str, NDArray[Any]], layout: Layout) -> Iterator[Taught]:
+    codes = arrays["codes"]
+    for (number, length), told in zip(arrays["episodes"].tolist(), arrays["told"].tolist(), strict=True):
+        own, codes = codes[:length], codes[length:]
+        yield Taught(number, own, layout, frozenset(told[0].split()), frozenset(told[1].split()))

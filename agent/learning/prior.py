@@ -8,45 +8,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.ears import at_unit_power
 from acorns.agent.hearing.endpoints import Endpointer
-from acorns.agent.hearing.projected import Projected, ProjectedFrontend
+from acorns.agent.hearing.projected import ProjectedFrontend
+from acorns.agent.hearing.voice import PRIOR_VERSION, VoiceFrontend
 from acorns.agent.parts.episode import Progress
-from acorns.agent.parts.frontend import Ears
+from acorns.agent.parts.frames import unit
 from acorns.agent.parts.preset import Preset
-from acorns.agent.parts.quantizer import centroids_of
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE, Codebook, Floats
 
-TALK_SECONDS, SOUND_SECONDS = 330, 55  # of background that are kept, as labels
+SENTENCES = 24  # of background talk that are kept, as features: a tag's sentences are told from these at least
+ROUNDS = 12
 
 
 @dataclass(frozen=True)
 class Prior:
     codebook: Codebook
-    labels: NDArray[np.uint8]  # background, frame by stream, without the timbre
-    lengths: NDArray[np.int64]  # of the background's pieces
-
-    @property
-    def background(self) -> list[Floats]:
-        """Pieces of talk and household sounds, as features. They are large, so they are not kept."""
-        return np.split(at_unit_power(centroids_of(self.codebook, self.labels)), np.cumsum(self.lengths)[:-1])
+    talk: list[Floats]
 
 
-def projected(preset: Preset) -> ProjectedFrontend:
-    """The preset's front-end, which must be one with a prior."""
-    if not isinstance(preset.frontend, ProjectedFrontend):
+def _frontend(preset: Preset) -> VoiceFrontend:
+    if not isinstance(preset.frontend, VoiceFrontend):
         raise AcornsError(f"The preset {preset.name} uses no prior.")
     return preset.frontend
 
 
 def prior_path(preset: Preset) -> Path:
-    return projected(preset).path
+    return _frontend(preset).path
 
 
 def load_prior(preset: Preset) -> Prior:
-    saved = projected(preset).statistics
-    return Prior(Codebook(saved["centroids"], saved["counts"]), saved["labels"], saved["lengths"])
+    saved = _frontend(preset).statistics
+    talk = np.split(unit(saved["talk"].astype(np.float32)), np.cumsum(saved["lengths"])[:-1])
+    return Prior(Codebook(saved["centroids"], saved["counts"]), talk)
 
 
 def _pieces(recordings: Iterable[Floats], seconds: int) -> Iterator[Floats]:
@@ -58,32 +52,43 @@ def _pieces(recordings: Iterable[Floats], seconds: int) -> Iterator[Floats]:
                 yield from np.array_split(audio[event.id : event.end_sample], count)
 
 
+def _codebook(preset: Preset, frames: Floats) -> Codebook:
+    """By k-means. SLVQ goes on from there: left to found its own clusters, it would spend them on the first voice."""
+    labels = preset.quantizer.blank().counts.size
+    if len(frames) < 20 * labels:
+        raise AcornsError("There is too little background talk: give ten minutes or more.")
+    centroids, counts = frames[:: len(frames) // labels][:labels].copy(), np.ones(labels, np.float32)
+    for _ in range(ROUNDS):
+        nearest = preset.quantizer.label(Codebook(centroids[None], counts[None]), frames)[:, 0]
+        np.add.at(centroids, nearest, frames)
+        counts = (1 + np.bincount(nearest, minlength=labels)).astype(np.float32)
+        centroids /= counts[:, None]
+    return Codebook(centroids[None], counts[None])
+
+
 def fit_prior(
-    preset: Preset, talk: Iterable[Floats], sounds: Iterable[Floats], progress: Progress | None = None
+    preset: Preset, talk: Iterable[Floats], sounds: Iterable[Floats], progress: Progress = lambda *_: None
 ) -> dict[str, NDArray[Any]]:
-    """Fit the projection, the starting codebook and the background, as arrays to save at `prior_path`."""
+    """Fit any projection, the starting codebook and the background, as arrays to save at `prior_path`."""
     from acorns.agent.learning.projection import fit_projection  # a process that only listens needs no scipy
 
-    frontend, spoken = projected(preset), list(_pieces(talk, 4))
-    inner = frontend.analysis()
-    mean, projection = fit_projection(frontend, inner, spoken, progress or (lambda *_: None))
-    ears = Ears(lambda: Projected(inner.open(), mean, projection))
-    random, background = np.random.default_rng(1), []
-    for pieces, budget in (
-        (spoken, TALK_SECONDS * RATE),
-        ([p[:RATE] for p in _pieces(sounds, 5)], SOUND_SECONDS * RATE),
-    ):
-        for index in random.permutation(len(pieces)):
-            background.append(ears.encode(pieces[index]).values)
-            if (budget := budget - len(pieces[index])) <= 0:
-                break
-    codebook = preset.quantizer.fit(background)
-    streams = frontend.sounds // codebook.centroids.shape[2]
-    return {
-        "mean": mean,
-        "projection": projection.astype(np.float16),
+    frontend, spoken = _frontend(preset), list(_pieces(talk, 4))
+    arrays: dict[str, NDArray[Any]] = {"version": np.array(PRIOR_VERSION)}
+    if isinstance(frontend, ProjectedFrontend):
+        mean, projection = fit_projection(frontend, frontend.analysis(), spoken, progress)
+        ears, arrays["mean"], arrays["projection"] = frontend.ears_with(mean, projection), mean, projection.astype("f2")
+    else:
+        ears = preset.ears()
+    pieces, heard = [*spoken, *(piece[:RATE] for piece in _pieces(sounds, 5))], []
+    for done, piece in enumerate(pieces):
+        progress("hearing the background", done, len(pieces))
+        heard.append((frames := ears.encode(piece)).sounds[frames.speech > 0.5])
+    codebook = _codebook(preset, np.concatenate(heard))
+    sentences = [said for said in heard[: len(spoken)] if len(said) > 60]
+    sentences = sentences[:: max(1, len(sentences) // SENTENCES)][:SENTENCES]
+    return arrays | {
         "centroids": codebook.centroids,
         "counts": codebook.counts,
-        "labels": preset.quantizer.label(codebook, np.concatenate(background))[:, :streams],
-        "lengths": np.array([len(piece) for piece in background]),
+        "talk": np.rint(127 * np.concatenate(sentences)).astype(np.int8),
+        "lengths": np.array([len(said) for said in sentences]),
     }

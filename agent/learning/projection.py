@@ -13,7 +13,7 @@ from acorns.protocols.speech import RATE, Floats
 
 CUTS = 2  # word-sized stretches taken from each piece of talk
 CHANNEL, VOICE, CONTEXT = 1.0, 2.0, 0.4  # how much each kind of change is to be ignored
-RIDGE = 0.3
+RIDGE, WHITENING = 0.3, 0.25
 
 
 def _views(ears: Ears, hop: int, piece: Floats, whole: Frames, random: np.random.Generator) -> list[Floats]:
@@ -57,6 +57,5 @@ def fit_projection(
     mean /= count
     within += RIDGE * np.trace(within) / width * np.eye(width)
     ratios, axes = linalg.eigh(total / count - np.outer(mean, mean), within, subset_by_index=[width - size, width - 1])
-    rotation = np.linalg.qr(random.standard_normal((size, size)))[0]  # gives every stream an equal share
-    projection = axes * (ratios / ratios.max()) ** -frontend.whitening @ rotation
+    projection = axes * (ratios / ratios.max()) ** -WHITENING
     return mean.astype(np.float32), (projection / np.abs(projection).max()).astype(np.float16).astype(np.float32)

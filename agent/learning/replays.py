@@ -12,9 +12,9 @@ def _peak_db(audio: Floats) -> float:
     return float(levels_db(frames_of(audio, WINDOW, WINDOW)).max(initial=SILENCE_DB))
 
 
-def _colour(size: int, spread_db: float, random: np.random.Generator) -> Floats:
+def colour(size: int, spread_db: float, random: np.random.Generator) -> Floats:
     """A smooth random gain for each bin of a `size`-point transform."""
-    knots = np.array([0, 150, 400, 800, 1500, 2500, 4000, 8000])
+    knots = np.array([0, 150, 400, 800, 1500, 2500, 4000, 6000, 8000])
     gains = 10 ** (random.normal(0, spread_db, len(knots)) / 20)
     return np.asarray(np.interp(fft.rfftfreq(size, 1 / RATE), knots, gains), np.float32)
 
@@ -24,7 +24,7 @@ def noise(length: int, random: np.random.Generator) -> Floats:
     size = fft.next_fast_len(length, real=True)
     tilt = (1 + fft.rfftfreq(size, 1 / RATE) / 200) ** -random.uniform(0, 1.2)
     white = fft.rfft(random.standard_normal(size, np.float32))
-    sound = fft.irfft(white * _colour(size, 5, random) * tilt.astype(np.float32), size)[:length]
+    sound = fft.irfft(white * colour(size, 5, random) * tilt.astype(np.float32), size)[:length]
     swell = 10 ** (random.normal(0, random.uniform(0, 4), length // 2400 + 2) / 20)
     sound *= np.interp(np.arange(length) / 2400, np.arange(len(swell)), swell) / sound.std()
     if random.random() < 0.5:
@@ -36,9 +36,9 @@ def noise(length: int, random: np.random.Generator) -> Floats:
     return np.asarray(sound, np.float32)
 
 
-def room(random: np.random.Generator, echo_db: float, small: bool = False) -> Floats:
+def room(random: np.random.Generator, echo_db: float) -> Floats:
     """The impulse response of a room: the direct sound, and a decaying tail that is this much louder."""
-    decay = random.uniform(*((0.1, 0.3) if small else (0.2, 1.0)))  # seconds to fall 60 dB
+    decay = random.uniform(0.2, 1.0)  # seconds to fall 60 dB
     time = np.arange(int(0.7 * decay * RATE)) / RATE
     response = random.standard_normal(len(time)) * 10 ** (-3 * time / decay) * (time > 0.004)
     response *= 10 ** (echo_db / 20) / np.linalg.norm(response)
@@ -51,38 +51,9 @@ def _faded(sound: Floats) -> Floats:
     return np.asarray(sound * np.minimum(1, np.minimum(steps, steps[::-1]) / 160), np.float32)
 
 
-def _babble(word: Floats, length: int, random: np.random.Generator) -> Floats:
-    """Talk that says nothing: syllable-long pieces of a word, each at its own speed, and half of them backwards."""
-    pieces: list[Floats] = []
-    while sum(map(len, pieces)) < length:
-        piece = word[random.integers(max(1, len(word) - 2400)) :][: random.integers(2000, 4500)]
-        piece = piece[:: random.choice([-1, 1])].copy()
-        pieces.append(_faded(soxr.resample(piece, RATE * random.uniform(0.7, 1.4), RATE, "LQ")))
-    talk = np.concatenate(pieces)[:length]
-    return np.asarray(talk * word.std() / (talk.std() + 1e-9) * 10 ** random.uniform(-0.2, 0.15), np.float32)
-
-
-def _crowd(audio: Floats, length: int, random: np.random.Generator) -> Floats:
-    """One or two people talking across the room: the utterance backwards, in other voices."""
-    size, voices = fft.next_fast_len(length + RATE, real=True), np.zeros(1, np.complex64)
-    for _ in range(random.integers(1, 3)):
-        voice = soxr.resample(audio[::-1].copy(), RATE * np.exp(random.uniform(-0.3, 0.45)), RATE, "LQ")
-        voice = np.resize(np.roll(voice, random.integers(len(voice))), length)
-        channel = fft.rfft(room(random, random.uniform(0, 10)), size) * _colour(size, 4, random)
-        voices = voices + fft.rfft(voice, size) * channel
-    return np.asarray(fft.irfft(voices, size)[:length], np.float32)
-
-
 def _under(heard: Floats, sound: Floats, db: float) -> Floats:
     """`sound` with its peak this far under that of `heard`."""
     return np.asarray(sound * 10 ** ((_peak_db(heard) - db - _peak_db(sound)) / 20), np.float32)
-
-
-def amid_babble(audio: Floats, start: int, end: int, random: np.random.Generator) -> tuple[Floats, int]:
-    """A word as if it were said in the middle of a sentence, and the sample at which it now starts: no sooner."""
-    word = audio[start:end]
-    before = _babble(word, max(start, int(random.uniform(0.8, 1.3) * RATE)), random)
-    return np.concatenate([before, word, _babble(word, RATE // 2, random)]), len(before)
 
 
 def between_pauses(word: Floats, hop: int, random: np.random.Generator) -> tuple[Floats, int]:
@@ -92,29 +63,15 @@ def between_pauses(word: Floats, hop: int, random: np.random.Generator) -> tuple
     return (sound + random.normal(0, 0.004 * word.std(), len(sound))).astype(np.float32), lead
 
 
-def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator, guise: str = "") -> Floats:
-    """`audio` played `speed` times as fast, with noise `noise_db` under its peak.
-
-    The channel is random, and if the `guise` is "crowded" the noise is mostly talk. With any other guise the channel is
-    plain but for being "clipped", "echoing", or "boxy" as in a small room.
-    """
+def replay(audio: Floats, speed: float, noise_db: float, random: np.random.Generator) -> Floats:
+    """`audio` played `speed` times as fast through a random channel, with noise `noise_db` under its peak."""
     audio = soxr.resample(audio, RATE * speed, RATE, "LQ") if speed != 1 else audio
     size = fft.next_fast_len(len(audio) + RATE, real=True)
-    plain = guise not in ("", "crowded")
-    channel = _colour(size, 1 if plain else 4, random).astype(np.complex64)
-    echoing, telephone, clipped = (random.random(3) < (0.35, 0.15, 0.1)) & (not plain)
-    if echoing or guise in ("echoing", "boxy"):
-        channel *= fft.rfft(
-            room(random, random.uniform(-10, 4) if echoing else random.uniform(4, 14), guise == "boxy"), size
-        )
-    if telephone:
+    channel = colour(size, 4, random).astype(np.complex64)
+    if random.random() < 0.35:
+        channel *= fft.rfft(room(random, random.uniform(-10, 4)), size)
+    if random.random() < 0.15:
         frequency = fft.rfftfreq(size, 1 / RATE)
         channel *= (frequency < 3700) * np.minimum(1, frequency / 300) ** 2
     heard = fft.irfft(fft.rfft(audio, size) * channel, size)[: len(audio)]
-    if clipped or guise == "clipped":
-        limit = np.abs(heard).max() * random.uniform(0.1, 0.5 if clipped else 0.3)
-        heard = heard.clip(-limit, limit)
-    if guise == "crowded":
-        talk = _under(heard, _crowd(audio, len(heard), random), noise_db)
-        heard, noise_db = heard + talk, noise_db + random.uniform(2, 12)
     return np.asarray(heard + _under(heard, noise(len(heard), random), noise_db), np.float32)

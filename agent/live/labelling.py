@@ -20,7 +20,7 @@ class Labelling:
         # The compiled kernels are loaded now, and not in the middle of the first word.
         scratch = self._open()
         scratch.push(Utterance(0, "started", 0))
-        scratch.push(Features(0, 0, np.ones((4, 1 + brain.preset.frontend.layout.values), np.float32)))
+        scratch.push(Features(0, 0, np.ones((4, brain.preset.frontend.layout.columns), np.float32)))
 
     def expect(self, lesson: Lesson) -> None:
         """The lesson to adopt next. It can only be one that the brain has reached."""

@@ -1,11 +1,10 @@
 """The recognizer's steps: words from labels, by the model of the lesson that the quantizer names."""
 
-import numpy as np
-
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import current_lesson
 from acorns.agent.brain_model import Knowledge
 from acorns.agent.decoding.recognizer import Recognizer
+from acorns.agent.pipeline import warm_up
 from acorns.protocols.messages import Sleep
 from acorns.protocols.speech import Activations, Codebook, Labels, Utterance
 from acorns.protocols.steps import Item, Lesson
@@ -18,10 +17,7 @@ class Recognising:
         self._recognizer = Recognizer(model)
         self._rebuild, self._asked, self._asks = Sleep(), 0.0, 0
         # The compiled kernels are loaded now, and not in the middle of the first word.
-        labels = Labels(0, 0, np.zeros((40, len(model.codebook.centroids)), np.uint8), np.full(40, -20, np.float32))
-        scratch = Recognizer(model)
-        for message in (model.codebook, Utterance(0, "started", 0), labels, Utterance(0, "ended", 16000, True)):
-            scratch.push(message)
+        warm_up(model)
 
     def push(self, item: Item) -> list[Item | Activations]:
         if isinstance(item, Lesson):

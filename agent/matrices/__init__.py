@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from acorns.protocols.speech import Floats
 
@@ -67,6 +66,8 @@ class ConceptMatrices:
         values, starts = np.concatenate(shares), np.cumsum([len(pairs) for pairs in keys])
         values /= np.bincount(places, values).astype(np.float32)[places]
         # Eq. 2.8 without its -1/N, which would fill the table.
+        from scipy import sparse  # only these counted matrices need it, and it is large
+
         self._table = sparse.csc_array((values, places, starts), (len(self._pairs), len(self.concepts))).tocsr()
 
     @property
@@ -90,6 +91,8 @@ class ConceptMatrices:
         rows, seen = places_in(self._pairs, keys[only])
         weights = seen * self._weights[:, None]
         starts = np.append(0, seen.sum(axis=(1, 2)).cumsum())
+        from scipy import sparse
+
         heard = sparse.csr_array((weights[seen], rows[seen], starts), (len(rows), len(self._pairs)))
         chance = weights.sum(axis=(1, 2))[:, None] / max(1, len(self.concepts))
         return np.asarray((heard @ self._table).toarray() - chance, np.float32)

@@ -10,15 +10,15 @@ STALL, SKIP, LEAP = 0.12, 0.06, 0.3  # the cost of moving 0, 2 or 3 frames on fo
 
 
 @kernel
-def quality_table(similarity: Floats, anchored: bool) -> tuple[Floats, NDArray[np.int8]]:
+def quality_table(similarity: Floats) -> tuple[Floats, NDArray[np.int8]]:
     """The best total for each row and column, and the step that led there (the DP-ngram recurrence, D2.2 2.2.1.3).
 
-    Every row counts once. A path starts in the first row: in the first column if `anchored`, else anywhere.
+    Every row counts once. A path starts anywhere in the first row.
     """
     rows, columns = similarity.shape
     quality = np.full((rows, columns + 3), -1e6, np.float32)
     steps = np.zeros((rows, columns), np.int8)
-    for column in range(1 if anchored else columns):
+    for column in range(columns):
         quality[0, column + 3] = similarity[0, column]
     for row in range(1, rows):
         above = quality[row - 1]
@@ -59,67 +59,36 @@ def similarities(first: Floats, second: Floats) -> Floats:
 
 
 @kernel
-def align(template: Floats, frames: Floats, first_end: int, last_end: int) -> tuple[float, NDArray[np.int64]]:
-    """The mean similarity of the best match that ends in [first_end, last_end], and its frame for each row."""
-    last_end = max(0, min(last_end, len(frames) - 1))
-    first_end = max(0, min(first_end, last_end))
-    offset = max(0, first_end - 2 * len(template))
-    quality, steps = quality_table(similarities(template, frames[offset : last_end + 1]), False)
-    column = first_end - offset + int(np.argmax(quality[-1, first_end - offset :]))
-    return quality[-1, column] / len(template), backtrack(steps, column) + offset
-
-
-@kernel
-def pooled(frames: Floats, path: NDArray[np.int64], parts: int) -> Floats:
-    """The frames along a path, averaged into `parts` equal stretches, between the three before and the two after it."""
-    out = np.zeros((parts + 2, frames.shape[1]), np.float32)
-    share = np.float32(parts / len(path))
+def align(template: Floats, frames: Floats) -> tuple[Floats, NDArray[np.int64]]:
+    """The best match anywhere: for each row of the template, its similarity and its frame."""
+    table = similarities(template, frames)
+    quality, steps = quality_table(table)
+    path = backtrack(steps, int(np.argmax(quality[-1])))
+    along = np.empty(len(path), np.float32)
     for row in range(len(path)):
-        for value in range(frames.shape[1]):
-            out[1 + row * parts // len(path), value] += share * frames[path[row], value]
-    for frame in range(max(0, path[0] - 4), max(0, path[0] - 1)):
-        for value in range(frames.shape[1]):
-            out[0, value] += frames[frame, value] / 3
-    for frame in range(path[-1] + 1, min(len(frames), path[-1] + 3)):
-        for value in range(frames.shape[1]):
-            out[-1, value] += frames[frame, value] / 2
-    return out
+        along[row] = table[row, path[row]]
+    return along, path
 
 
 @kernel
-def likeness(templates: Floats, frames: Floats, path: NDArray[np.int64], worst: float) -> tuple[float, Floats]:
-    """The similarity of the best template along a path; and that of the first template, row by row.
+def best_in_each(similarity: Floats, bounds: NDArray[np.int64], lengths: NDArray[np.int64], stride: int) -> Floats:
+    """How well each stretch of rows is matched within each run of columns: start, length, run.
 
-    A template's worst third decides the share `worst`, and its mean the rest.
+    Three columns that match nothing must lie before each run. A stretch that would end past the last row has -1.
     """
-    rows, best = np.empty((len(templates), len(path)), np.float32), -1.0
-    for number in range(len(templates)):
-        for row in range(len(path)):
-            total = np.float32(0)
-            for value in range(frames.shape[1]):
-                total += templates[number, row, value] * frames[path[row], value]
-            rows[number, row] = total
-        least = 1.0
-        for third in range(3):
-            start, end = (third * len(path) + 2) // 3, ((third + 1) * len(path) + 2) // 3
-            least = min(least, rows[number, start:end].mean()) if end > start else least
-        best = max(best, (1 - worst) * rows[number].mean() + worst * least)
-    return best, rows[0]
-
-
-def best_places(template: Floats, frames: Floats, count: int) -> list[tuple[float, tuple[int, int]]]:
-    """The mean similarity, start and end of the best matches anywhere, each better than those that end beside it."""
-    quality, steps = quality_table(template @ frames.T, False)
-    ends = np.pad(quality[-1], 1, constant_values=-np.inf)
-    peaks = np.flatnonzero((ends[1:-1] >= ends[:-2]) & (ends[1:-1] > ends[2:]))
-    best = peaks[np.argsort(-quality[-1, peaks], kind="stable")[:count]].tolist()
-    return [(float(quality[-1, end]) / len(template), (int(backtrack(steps, end)[0]), end + 1)) for end in best]
-
-
-def follow(first: Floats, second: Floats) -> Floats:
-    """How alike each frame of `first` is to `second`, when the two are lined up from their beginnings."""
-    if not len(first) or not len(second):
-        return np.zeros(len(first), np.float32)
-    similarity = first @ second[: 2 * len(first)].T
-    quality, steps = quality_table(similarity, True)
-    return np.asarray(similarity[np.arange(len(first)), backtrack(steps, int(quality[-1].argmax()))])
+    rows, columns = similarity.shape
+    best = np.full(((rows + stride - 1) // stride, len(lengths), len(bounds) - 1), -1, np.float32)
+    stall, skip = np.float32(STALL), np.float32(SKIP)
+    above, below = np.zeros(columns, np.float32), np.zeros(columns, np.float32)
+    for start in range(0, rows, stride):
+        above[:], length = 0, 0
+        for row in range(start, min(rows, start + lengths[-1])):
+            here, two, one, none, out = similarity[row, 2:], above[:-2], above[1:-1], above[2:], below[2:]
+            for column in range(columns - 2):
+                out[column] = here[column] + max(one[column], max(none[column] - stall, two[column] - skip))
+            above, below = below, above
+            if row + 1 - start == lengths[length]:
+                for run in range(len(bounds) - 1):
+                    best[start // stride, length, run] = above[bounds[run] : bounds[run + 1]].max() / lengths[length]
+                length += 1
+    return best

@@ -9,21 +9,27 @@ from numpy.typing import NDArray
 
 from acorns.protocols.speech import Floats
 
+TIMBRE = 20  # values
+
 Span: TypeAlias = tuple[int, int]
 """The first frame, and the one just past the last."""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How many values each field of a front-end's frames has. They follow the level, in this order."""
+    """Which fields a front-end's frames have. The order is level, pitch, speech, timbre, sounds and attention."""
 
-    sounds: int
-    timbre: int = 0
-    attention: int = 0  # 0 or 1
+    sounds: int  # values
+    attention: bool = False
+    voice: bool = False  # pitch, speech and timbre
 
     @property
     def values(self) -> int:
-        return self.sounds + self.timbre + self.attention
+        return self.sounds + self.attention
+
+    @property
+    def columns(self) -> int:
+        return 1 + (2 + TIMBRE) * self.voice + self.values
 
     def read(self, rows: NDArray[Any]) -> "Frames":
         """The frames that a message or a file holds."""
@@ -33,7 +39,7 @@ class Layout:
         return self.read(np.ascontiguousarray(np.column_stack([levels_db, *fields])))
 
     def join(self, pieces: Iterable["Frames"]) -> "Frames":
-        none = np.zeros((0, 1 + self.values), np.float32)
+        none = np.zeros((0, self.columns), np.float32)
         return Frames(np.concatenate([none, *(piece.rows for piece in pieces)]), self)
 
 
@@ -55,9 +61,24 @@ class Frames:
         return self.rows[:, 0]
 
     @property
+    def pitch(self) -> Floats:
+        """In semitones above 50 Hz; 0 where there is none."""
+        return self.rows[:, 1] if self.layout.voice else np.zeros(len(self), np.float32)
+
+    @property
+    def speech(self) -> Floats:
+        """From 1 for the nearest voice to 0 for a pause, whatever else sounds; 1 if the front-end cannot tell."""
+        return self.rows[:, 2] if self.layout.voice else np.ones(len(self), np.float32)
+
+    @property
+    def timbre(self) -> Floats:
+        """Who says it, and through what."""
+        return self.rows[:, 3 : 3 + TIMBRE * self.layout.voice]
+
+    @property
     def values(self) -> Floats:
-        """All but the level: what the quantiser labels."""
-        return self.rows[:, 1:]
+        """What the quantiser labels: the sounds, and any attention."""
+        return self.rows[:, -self.layout.values :]
 
     @property
     def sounds(self) -> Floats:
@@ -65,11 +86,11 @@ class Frames:
         return self.values[:, : self.layout.sounds]
 
     @property
-    def timbre(self) -> Floats:
-        """Who says it, and through what."""
-        return self.values[:, self.layout.sounds :][:, : self.layout.timbre]
-
-    @property
     def attention(self) -> Floats:
         """Each frame's weight in a lesson; 1 if the front-end gives none."""
         return self.rows[:, -1] if self.layout.attention else np.ones(len(self), np.float32)
+
+
+def unit(rows: NDArray[Any]) -> Floats:
+    """Each row at length 1, or 0."""
+    return np.asarray(rows / np.sqrt(np.vecdot(rows, rows)[..., None] + 1e-12), np.float32)

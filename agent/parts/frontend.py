@@ -21,8 +21,8 @@ class Analyser(Protocol):
     @property
     def layout(self) -> Layout: ...
 
-    def push(self, samples: Floats, last: bool = False, joined: bool = False) -> list[Frames]:
-        """The frames of each step that these samples complete, or of all `joined`; with `last`, all that remain."""
+    def push(self, samples: Floats, last: bool = False) -> list[Frames]:
+        """The frames of each step that these samples complete; with `last`, all that remain."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,10 @@ class Ears:
 
     open: Callable[[], Analyser]
 
-    def encode(self, audio: Floats, joined: bool = False) -> Frames:
-        """A whole utterance. With its steps `joined` it is faster, but rounds differently from a stream."""
+    def encode(self, audio: Floats) -> Frames:
+        """A whole utterance."""
         analyser = self.open()
-        return analyser.layout.join(analyser.push(audio, last=True, joined=joined))
+        return analyser.layout.join(analyser.push(audio, last=True))
 
 
 class FrontendPart(Protocol):

@@ -12,7 +12,7 @@ from acorns.agent.parts.learner import Learner
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Codebook
 
-VERSION = 5  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.
+VERSION = 6  # of the arrays. They are derived from the episodes, so older ones are rebuilt, not migrated.
 
 
 def codebook_of(arrays: Mapping[str, NDArray[Any]]) -> Codebook:

@@ -20,7 +20,7 @@ class LearnerPart:
 
     where: str  # "folder.module:Class" under agent/. The class is called with the preset, and any saved arrays
     recipe: Recipe = Recipe()  # noqa: RUF009 (it is frozen)
-    log_odds: bool = False  # its activations are log odds, and not on a scale of its own
+    calibration: str = ""  # the name of the one that it decides by, if it has one
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class Recipe:
 
     @property
     def layout(self) -> Layout:
-        return Layout(sum(self.streams), attention=int(self.attention))
+        return Layout(sum(self.streams), attention=self.attention)
 
 
 CHOICES = {

@@ -40,8 +40,13 @@ def nearest(points: Floats, frames: Floats) -> NDArray[np.uint8]:
 
 
 @kernel
-def adapt(points: Floats, counts: Floats, reach: Floats, frames: Floats, first_reach: float, most: int) -> None:
-    """Steps 1 and 2. `reach` is each radius as a squared distance. A full codebook lets a novel frame pass."""
+def adapt(
+    points: Floats, counts: Floats, reach: Floats, frames: Floats, first_reach: float, most: int, eager: bool
+) -> None:
+    """Steps 1 and 2. `reach` is each radius as a squared distance.
+
+    A full codebook lets a novel frame pass; if it is `eager`, that frame moves the nearest centroid.
+    """
     squares = np.empty(points.shape[2], np.float32)
     bits = squares.view(np.int32)
     for stream in range(len(points)):
@@ -50,6 +55,7 @@ def adapt(points: Floats, counts: Floats, reach: Floats, frames: Floats, first_r
             distances_to(points[stream], vector, squares)
             label = _least(bits)
             inside = squares[label] <= reach[stream, label]
+            inside |= eager and counts[stream].min() > 0
             if not inside:
                 for other in range(len(squares)):
                     inside |= squares[other] <= reach[stream, other]

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from acorns.agent.parts.frames import Layout
 from acorns.protocols.speech import Codebook, Features, Floats, Labels, Utterance
 
-MAX_COUNT = 20_000  # a cluster weighs no more than this against a new frame, so it can still follow a new voice
 _UNUSED = 1e9  # where a label that is not in use sits, so that the search needs no branch
 
 
@@ -26,6 +25,12 @@ class Clustering:
     min_radius: float
     max_radius: float
     sleep_frames: int  # st
+    memory: int = 20_000  # a cluster weighs no more than this against a new frame, so it can still follow a new voice
+    voice: bool = False  # frames say whether they are speech: it adapts to those alone, and passes all on
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.streams * self.values, voice=self.voice)
 
     def blank(self) -> Codebook:
         shape = self.streams, self.labels
@@ -91,7 +96,15 @@ class Slvq:
         from acorns.agent.quantizer.kernels import adapt
 
         first_reach = self.settings.first_radius**self._power
-        adapt(self.points, self.counts, self.reach, _split(frames, self.settings), first_reach, MAX_COUNT)
+        adapt(
+            self.points,
+            self.counts,
+            self.reach,
+            _split(frames, self.settings),
+            first_reach,
+            self.settings.memory,
+            self.settings.voice,
+        )
         self.awake_frames += len(frames)
 
     @property
@@ -103,7 +116,8 @@ class Slvq:
         self.awake_frames = 0
         for points, counts, reach in zip(self.points, self.counts, self.reach, strict=True):
             while len(used := np.flatnonzero(counts)):
-                squares = np.square(points[:, used, None] - points[:, None, used]).sum(axis=0)
+                products = (centroids := points[:, used].astype(np.float64)).T @ centroids
+                squares = (products.diagonal() + products.diagonal()[:, None] - 2 * products).clip(0)
                 distances = squares ** (1 / self._power)
                 radius = radii(distances, counts[used], self.settings.min_radius, self.settings.max_radius)
                 reach[used] = radius**self._power
@@ -147,13 +161,14 @@ class Quantizer:
 
     def push(self, message: Utterance | Features) -> list[Codebook | Utterance | Labels]:
         if isinstance(message, Features):
-            layout = Layout(self._settings.streams * self._settings.values)
-            if message.values.shape[1:] != (1 + layout.values,) or not np.isfinite(message.values).all():
+            layout = self._settings.layout
+            if message.values.shape[1:] != (layout.columns,) or not np.isfinite(message.values).all():
                 return []  # the recognizer sees the gap; the codebook stays sound
             frames = layout.read(message.values)
-            self._working.adapt(frames.values)
+            self._working.adapt(frames.values[frames.speech > 0.5])
             labels = _nearest(self._points, frames.values, self._settings)
-            return [Labels(message.utterance, message.frame, labels, frames.levels_db.copy())]
+            passed = frames.rows if layout.voice else None
+            return [Labels(message.utterance, message.frame, labels, frames.levels_db.copy(), passed)]
         if message.state != "started":
             return [message]
         if self._working.tired or not self.codebook.counts.any():

@@ -59,10 +59,8 @@ class Shading:
             return {}
         strongest = np.argsort(-table.values.max(axis=0), kind="stable")[:SHOWN_TAGS]
         values = table.values[:, strongest]
-        if self.preset.learner.log_odds:  # even odds get three quarters of the full shade
-            shades = _shades(0.5 + 0.5 * np.tanh((values + 2) / 3.6))
-        else:  # on a scale of the learner's own, so what shows is a word's lead, against the greatest of late
-            lead = values - table.values.mean(axis=1, keepdims=True) * (len(table.tags) > 1)
-            self._peak = max(float(lead.max()), self._peak * 0.5 ** (len(lead) * table.frame_seconds / 20), 1e-9)
-            shades = _shades(lead / self._peak)
+        # Each learner has a scale of its own, so what shows is a word's lead, against the greatest of late.
+        lead = values - table.values.mean(axis=1, keepdims=True) * (len(table.tags) > 1)
+        self._peak = max(float(lead.max()), self._peak * 0.5 ** (len(lead) * table.frame_seconds / 20), 1e-9)
+        shades = _shades(lead / self._peak)
         return {table.tags[n]: row for n, row in zip(strongest, shades.T, strict=True) if row.max() >= FAINTEST}

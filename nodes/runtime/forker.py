@@ -30,19 +30,19 @@ def _load_kernels() -> None:
     """The kernels of the usual presets, each run once. A node would otherwise load its own copies."""
     import numpy as np
 
-    from acorns.agent.matrices import responses
-    from acorns.agent.numeric import alignment, jit
+    from acorns.agent.numeric import jit
+    from acorns.agent.parts.episode import Episode
+    from acorns.agent.parts.model import Model
+    from acorns.agent.pipeline import warm_up
     from acorns.agent.presets import PRESETS
 
     jit.start_compiler()
-    _load(["agent.learning.tied", *(f"nodes.{name}" for name in WITH_KERNELS)])
-    preset = PRESETS["default"]
-    frames = np.ones((4, preset.frontend.layout.values), np.float32)
-    preset.quantizer.label(preset.quantizer.fit([frames]), frames)
-    path = alignment.align(frames, frames, 0, 3)[1]
-    responses.Responses([], frames.shape[1]).to(np.repeat(frames, 8, axis=0))
-    alignment.pooled(frames, path, 2)
-    alignment.likeness(frames[None], frames, path, 0.5)
+    _load(f"nodes.{name}" for name in WITH_KERNELS)
+    model = Model.blank(PRESETS["default"])
+    frames = model.preset.frontend.layout.read(np.ones((12, model.preset.frontend.layout.columns)))
+    for number in range(2):
+        model.learn(Episode(number, frames.rows.ravel, {"word": 1.0}), frames)
+    warm_up(model)
 
 
 def _tell(pipe: int, number: int) -> None:

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from acorns.agent.discovery import clustering, curiosity
 from acorns.agent.discovery.clips import MARGIN, cut
 from acorns.agent.discovery.methods import METHODS, discover
-from acorns.agent.discovery.stretches import Occurrence, Stretch, listen, unit
-from acorns.agent.parts.frames import Layout
+from acorns.agent.discovery.stretches import Occurrence, Stretch, listen
+from acorns.agent.parts.frames import Layout, unit
 from acorns.agent.presets import PRESETS
 from acorns.protocols.audio import rechunk
 from acorns.protocols.codec import Envelope, Header

@@ -122,8 +122,8 @@ def test_features_do_not_depend_on_chunks_and_equal_those_of_the_episode(name):
 @pytest.mark.parametrize("name", ["default", "newborn"])
 def test_features_do_not_depend_on_the_level(name):
     word = clip("kitchen-0") + hiss(3)[: len(clip("kitchen-0"))]
-    loud, quiet = (ears(name).encode(gain * word).sounds for gain in (1, 0.1))
-    assert np.mean(loud * quiet) > 0.98
+    loud, quiet = (ears(name).encode(gain * word) for gain in (1, 0.1))
+    assert np.vecdot(loud.sounds, quiet.sounds)[loud.speech > 0.5].mean() > 0.98
 
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
@@ -164,10 +164,20 @@ def test_a_pause_is_noticed_at_its_seventh_frame(frames):
 
 
 @pytest.mark.parametrize("name", ["default", "newborn"])
-@pytest.mark.parametrize("seconds", [0, 0.03, 2.5])
-def test_joining_the_steps_changes_only_the_rounding(name, seconds):
-    audio = room("banana-0", "window-1")[RATE:][: int(seconds * RATE)]
-    np.testing.assert_allclose(ears(name).encode(audio, joined=True).rows, ears(name).encode(audio).rows, atol=1e-3)
+def test_speech_is_told_from_pauses_and_has_its_pitch(name):
+    frames = ears(name).encode(room("banana-0")[RATE - 2560 :])
+    loud = frames.levels_db > frames.levels_db.max() - 15
+    assert frames.speech[loud].min() > 0.5 > frames.speech[-20:].max()
+    assert 50 * 2 ** (np.median(frames.pitch[loud]) / 12) == pytest.approx(200, rel=0.35)
+
+
+def test_the_trained_ear_hears_a_word_through_beeps_and_takes_them_for_a_pause():
+    word = np.pad(loud_part("umbrella-0"), RATE) + hiss(4)[: len(loud_part("umbrella-0")) + 2 * RATE]
+    seconds = np.arange(len(word)) / RATE
+    beeps = (0.5 * np.abs(word).max() * np.sin(2 * np.pi * 2000 * seconds) * (seconds % 0.25 < 0.12)).astype(np.float32)
+    quiet, alarmed = ears("default").encode(word), ears("default").encode(word + beeps)
+    assert np.vecdot(quiet.sounds, alarmed.sounds)[quiet.speech > 0.8].mean() > 0.75
+    assert alarmed.speech[5:35].max() < 0.5
 
 
 def test_a_gap_breaks_the_utterance_and_keeps_the_noise_level():

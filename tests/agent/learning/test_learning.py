@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -10,8 +9,6 @@ import numpy as np
 import pytest
 
 from acorns.agent.hearing.frontend import speech_features
-from acorns.agent.learning import consolidation
-from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.replays import replay
 from acorns.agent.learning.sleep import sleep
 from acorns.agent.parts.episode import Belief, Episode
@@ -94,15 +91,24 @@ def test_a_word_taught_only_in_sentences_is_found_alone(say, teach):
     assert heard(model, say("look at the telephone")) == []
 
 
-def test_in_a_small_room_the_teachers_timbre_speaks_for_the_right_word_alone(say, four):
-    lexicon = Model.from_arrays(PRESET, four[1].arrays()).learner.lexicon
+def test_words_are_heard_in_a_noisy_room_back_to_back_and_repeated(say, four):
     for word in WORDS:
-        features = speech_features(ears(), replay(say(word, 3), 1, 50, np.random.default_rng(1), "boxy"))
-        example, credits = Taught(0, features.rows, frozenset()), {}
-        for concept in lexicon.concepts:
-            match = lexicon.match(concept, lexicon.frames(example.frames), example.speech[1] - 4)
-            credits[concept.tag] = lexicon.credit(concept, match, features.timbre, features.levels_db, True)
-        assert credits.pop(word) > max(credits.values()) + 1.5
+        assert heard(four[1], replay(say(word, 3), 1, 15, np.random.default_rng(1))) == [word]
+    assert heard(four[1], say("kitchen window banana banana", 3)) == ["kitchen", "window", "banana", "banana"]
+
+
+def test_a_word_in_sentences_is_usable_after_its_third_also_across_a_sleep(say):
+    texts = "look at that umbrella over there", "my umbrella has gone", "do you want an umbrella today"
+    episodes = lesson(*((say(text, n), "umbrella") for n, text in enumerate(texts)))
+    model = awake(episodes[2:], asleep(episodes[:2]))
+    assert heard(model, say("who took the umbrella from me", 1)) == ["umbrella"]
+    assert heard(model, say("look at that telephone over there", 1)) == []
+
+
+def test_a_known_word_explains_its_part_so_that_one_sentence_teaches_the_next(say, four):
+    model = Model.from_arrays(PRESET, four[1].arrays())
+    awake([Episode(50, lambda: say("yellow banana"), {"yellow": 1.0, "banana": 1.0})], model)
+    assert [heard(model, say(text, 1)) for text in ("yellow", "banana")] == [["yellow"], ["banana"]]
 
 
 def test_turn_on_and_turn_off_are_told_apart_and_halves_do_not_fire(say):
@@ -147,7 +153,7 @@ def test_forgetting_a_fresh_lesson_undoes_it(say, four):
 
 def test_a_false_alarm_marked_wrong_stops_at_once_and_after_sleep(say, four):
     episodes, model = four
-    model, near = Model.from_arrays(PRESET, model.arrays()), say("bandana", 1)
+    model, near = Model.from_arrays(PRESET, model.arrays()), say("bananas", 1)
     assert heard(model, near) == ["banana"]
     no = Episode(50, lambda: near, {}, "correct", wrong=frozenset({"banana"}))
     for corrected in (awake([no], model), asleep([*episodes, no])):
@@ -179,20 +185,17 @@ def test_a_wrong_tag_is_overruled_only_where_that_is_allowed(say, four, kind, be
     assert [(d.episode, d.given, d.believed) for d in report.doubts] == [(50, ["window"], ["banana"])] * doubted
 
 
-def test_a_large_brain_refits_only_what_a_new_word_touches(say, four, monkeypatch):
-    monkeypatch.setattr(consolidation, "SMALL_BRAIN", 5)
-    episodes, before = four
-    after, _ = sleep(PRESET, [*episodes, Episode(50, lambda: say("robot"), {"robot": 1.0})], previous=before)
-    assert set(map(id, before.learner.lexicon.concepts)) < set(map(id, after.learner.lexicon.concepts))
-    assert [heard(after, say(word, 1)) for word in ("robot", "window")] == [["robot"], ["window"]]
-
-
-def test_a_sleep_that_scores_worse_is_not_adopted(say, four, monkeypatch):
-    refine = consolidation.refine
-    monkeypatch.setattr(
-        consolidation, "refine", lambda *a, **k: [replace(c, check_bias=-99.0) for c in refine(*a, **k)]
+def test_things_that_are_in_view_but_not_named_are_not_believed(say):
+    seen = [(word, WORDS[(n + 1 + take % 3) % 4], take) for n, word in enumerate(WORDS) for take in range(6)]
+    model, report = sleep(
+        PRESET, lesson(*((say(word, take), f"{word} {other}") for word, other, take in seen), kind="scene")
     )
-    episodes, before = four
-    after, report = sleep(PRESET, episodes, previous=before)
-    assert not report.adopted and heard(after, say("window", 3)) == ["window"]
-    assert sleep(PRESET, episodes[1:], previous=before)[1].adopted  # nothing of a forgotten episode may stay
+    assert [doubt.believed for doubt in report.doubts] == [[word] for word, _, _ in seen]
+    assert [heard(model, say(word, 7)) for word in WORDS] == [[word] for word in WORDS]
+
+
+def test_a_sleep_depends_on_the_episodes_alone(say, four):
+    episodes, fresh = four
+    other = awake([Episode(50, lambda: say("robot"), {"robot": 1.0})], asleep(episodes[3:]))
+    again = sleep(PRESET, episodes, previous=other)[0].arrays()
+    assert all(np.array_equal(again[name], array, name == "tunes") for name, array in fresh.arrays().items())

@@ -8,20 +8,20 @@ from acorns.agent.presets import PRESETS
 
 from harness import clip
 
-ROWS = np.arange(14, dtype=np.float32).reshape(2, 7)
+ROWS = np.arange(54, dtype=np.float32).reshape(2, 27)
 
 
-def test_the_columns_are_the_level_the_sounds_the_timbre_and_the_attention():
-    frames = Layout(3, timbre=2, attention=1).read(ROWS)[1:]
-    fields = frames.levels_db, frames.sounds, frames.timbre, frames.attention
-    assert [field.tolist() for field in fields] == [[7], [[8, 9, 10]], [[11, 12]], [13]]
+def test_the_columns_are_the_level_the_pitch_the_speech_the_timbre_the_sounds_and_the_attention():
+    frames = Layout(3, attention=True, voice=True).read(ROWS)[1:]
+    fields = frames.levels_db, frames.pitch, frames.speech, frames.timbre, frames.sounds, frames.attention
+    assert [field.tolist() for field in fields] == [[27], [28], [29], [[*range(30, 50)]], [[50, 51, 52]], [53]]
     assert frames.layout.frames(*fields).rows.tolist() == ROWS[1:].tolist()
 
 
 def test_fields_that_a_front_end_lacks_are_neutral():
-    frames = Layout(6).read(ROWS)
-    assert (frames.timbre.shape, frames.attention.tolist()) == ((2, 0), [1, 1])
-    assert Layout(6).join([]).sounds.shape == (0, 6)
+    frames = Layout(26).read(ROWS)
+    assert [field.tolist() for field in (frames.pitch, frames.speech, frames.attention)] == [[0, 0], [1, 1], [1, 1]]
+    assert Layout(26).join([]).sounds.shape == (0, 26)
 
 
 @pytest.mark.parametrize("name", ["newborn", "reports", "nmf,attention=true", "hhmm,frames=both"])

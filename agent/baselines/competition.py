@@ -1,23 +1,16 @@
-"""Inhibition: overlapping words compete, and so do the values of a slot. The winners are added, then committed."""
+"""Inhibition among the baselines' words: overlapping ones compete, and so do the values of a slot."""
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
-from acorns.agent.decoding.grammar import Grammar
-from acorns.agent.parts.frames import Span
-from acorns.protocols.speech import RATE, Floats, Heard, Utterance, Word, slot_of
+from acorns.protocols.speech import RATE, Heard, Utterance, Word, slot_of
 
 BEAM = 96
 MOST_OPEN = 96  # hypotheses; the weakest give way
-OWN, SHARED = 29, 15  # a whole against its part: the weights of its match beyond the part, and within it
 PLAUSIBLE = -2.5  # log odds from which a near miss is offered as a candidate
-CLEAR = 3.0  # log odds from which a word's place says where the others should be
-MISPLACED = 7.0  # the most that an unusual place costs, so that a clear word is heard in any order
-SURE = 2.0  # slots' values this likely show that the utterance is one of ours; twice that if it lacks a usual slot
+SURE = 2.0  # slots' values this likely show that the utterance is one of ours
 
 
 @dataclass(eq=False)
@@ -27,37 +20,19 @@ class Hypothesis:
     tag: str
     start: int
     end: int
-    evidence: float  # log odds
-    coverage: float = 0.0  # counts only against rivals: "iced mocha" explains more than "mocha" does
+    odds: float  # logarithm
     due: int = 0  # the frame from which a plain tag may be committed
     companions: frozenset[str] = frozenset()
-    within: Mapping[str, Span] = field(default_factory=dict)  # longer words, and their frames before and after it
-    fit: Floats = field(default_factory=lambda: np.zeros(0, np.float32))  # the similarity along its template
-    credit: float = 0.0  # added to the evidence if it is said alone
-    alone: bool = False
     id: int | None = None  # while it is added
 
     def __post_init__(self) -> None:
         self.slot = slot_of(self.tag)
-
-    @property
-    def odds(self) -> float:
-        return self.evidence + self.credit * self.alone
 
     def overlaps(self, other: "Hypothesis") -> bool:
         if self.end < other.start or other.end < self.start:
             return False
         shared = min(self.end, other.end) - max(self.start, other.start)
         return shared > max(2, 0.35 * min(self.end - self.start, other.end - other.start)) or self.end == other.end
-
-    def lead_over(self, part: "Hypothesis") -> float:
-        """The log odds that this was said, and not only its part. The match of the part shows what to expect."""
-        before, after = part.within[self.tag]
-        shared = self.fit[before : len(self.fit) - after]
-        if not 0 < len(shared) < len(self.fit):  # another way of saying this tag holds the part
-            return self.odds
-        own = (self.fit.sum() - shared.sum()) / (len(self.fit) - len(shared))
-        return self.odds + float(OWN * own - SHARED * shared.mean())
 
     def excludes(self, other: "Hypothesis") -> bool:
         if self.slot and self.slot == other.slot:
@@ -83,11 +58,10 @@ def probability(odds: float) -> float:
 class Competition:
     """The hypotheses of one utterance."""
 
-    def __init__(self, utterance: int, frame_samples: int, grammar: Grammar) -> None:
-        self._utterance, self._frame_samples, self._grammar = utterance, frame_samples, grammar
+    def __init__(self, utterance: int, frame_samples: int) -> None:
+        self._utterance, self._frame_samples = utterance, frame_samples
         self.open: list[Hypothesis] = []
         self._committed: list[tuple[Hypothesis, Word]] = []
-        self._scores: dict[str, float] = {}
         self._near_misses: list[Word] = []
         self._next_id = 0
 
@@ -95,7 +69,7 @@ class Competition:
         """Keep the best proposal for each tag and place."""
         for old in self.open:
             if old.tag == new.tag and old.overlaps(new):
-                if new.evidence > old.evidence:
+                if new.odds > old.odds:
                     vars(old).update(vars(new), id=old.id)
                 return
         self.open.append(new)
@@ -106,30 +80,17 @@ class Competition:
         confidence = probability(1.2 * odds + 1)
         return Word(self._utterance, hypothesis.id or 0, hypothesis.tag, start, end, confidence, state)
 
-    def _in_sentence(self, winners: Sequence[Hypothesis]) -> dict[Hypothesis, float]:
-        """What each hypothesis gains or loses as a part of the sentence that these words belong to."""
-        grammar, clear = self._grammar, [(h.tag, (h.start, h.end)) for h in winners if h.odds > CLEAR]
-        penalties = {h: min(MISPLACED, grammar.penalty(h.tag, (h.start, h.end), clear)) for h in self.open}
-        return {h: grammar.slot_odds.get(h.slot, 0.0) - penalty for h, penalty in penalties.items()}
-
-    def _contest(self, context: Mapping[Hypothesis, float]) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
+    def _contest(self) -> tuple[list[Hypothesis], dict[Hypothesis, float]]:
         """The winners, and every open hypothesis's log odds once its rivals are taken into account."""
-        odds = {h: h.odds + context.get(h, 0.0) for h in self.open}
+        odds = {h: h.odds for h in self.open}
         final = [hypothesis for hypothesis, _ in self._committed[-8:]]
         barred = {h for h in self.open if any(h.excludes(other) for other in final)}
-        weights = {h: odds[h] + h.coverage * probability(odds[h]) for h in self.open}
-        # A word's check has learned to refuse its parts, but a part is rightly heard in the whole.
-        for part in sorted((h for h in self.open if h.within and odds[h] > 0), key=lambda h: h.end - h.start):
-            for whole in self.open:
-                if whole.tag in part.within and whole.overlaps(part):
-                    placed = context.get(whole, 0.0) - context.get(part, 0.0)
-                    weights[whole] = weights[part] + whole.lead_over(part) + placed
-        winners = best_set({h: weights[h] for h in self.open if odds[h] > 0 and h not in barred})
+        winners = best_set({h: h.odds for h in self.open if odds[h] > 0 and h not in barred})
         for loser in self.open:
             if loser in barred:
                 odds[loser] = min(odds[loser], loser.odds - max(o.odds for o in final if loser.excludes(o)), -1e-3)
             elif loser not in winners and (beaten_by := [w for w in winners if loser.excludes(w)]):
-                odds[loser] = min(odds[loser], weights[loser] - sum(weights[w] for w in beaten_by), -1e-3)
+                odds[loser] = min(odds[loser], loser.odds - sum(w.odds for w in beaten_by), -1e-3)
         for winner in winners:
             against = [odds[h] for h in self.open if h.tag != winner.tag and h.excludes(winner)]
             odds[winner] = max(1e-3, -math.log(sum(math.exp(max(value, -50)) for value in [-odds[winner], *against])))
@@ -149,7 +110,6 @@ class Competition:
 
     def _close(self, hypothesis: Hypothesis, odds: float, won: bool) -> list[Word]:
         self.open.remove(hypothesis)
-        self._scores[hypothesis.tag] = max(odds, self._scores.get(hypothesis.tag, -math.inf))
         word = self._word(hypothesis, "committed" if won else "revoked", odds)
         if won:
             self._committed.append((hypothesis, word))
@@ -162,7 +122,7 @@ class Competition:
         winners: list[Hypothesis] = []
         odds = {hypothesis: hypothesis.odds for hypothesis in self.open}
         if any(h.odds > 0 or h.id is not None for h in self.open) or self._committed:
-            winners, odds = self._contest({})
+            winners, odds = self._contest()
         words = self._announce(winners, odds)
         weakest = sorted(self.open, key=lambda h: h.odds)[: max(0, len(self.open) - MOST_OPEN)]
         for hypothesis in sorted(self.open, key=lambda h: h.start):
@@ -175,19 +135,12 @@ class Competition:
         """The audio broke off."""
         return self._announce([], {hypothesis: hypothesis.odds for hypothesis in self.open})
 
-    def finish(self, end: Utterance, unproposed: Mapping[str, float]) -> list[Word | Heard]:
-        """Commit or revoke all that is open. `unproposed` has a score for every tag, for those with no hypothesis."""
-        winners, odds = self._contest({})
-        if slots := [h for h in winners if h.slot]:
-            usual = self._grammar.usual
-            bar = SURE if usual <= {h.slot for h in slots} else 2 * SURE
-            if sum(h.odds for h in slots) > bar:
-                # A sentence that lacks a usual slot or two probably had them; one that lacks more is another kind.
-                if len(slots) >= len(usual) - 2:
-                    winners, odds = self._contest(self._in_sentence(slots))
-            else:
-                winners = [h for h in winners if h not in slots]
-                odds.update({h: min(odds[h], 0.0) + (h.odds - bar) / 100 for h in slots})
+    def finish(self, end: Utterance) -> list[Word | Heard]:
+        """Commit or revoke all that is open."""
+        winners, odds = self._contest()
+        if sum(h.odds for h in winners if h.slot) <= SURE:
+            odds.update({h: min(odds[h], 0.0) + (h.odds - SURE) / 100 for h in winners if h.slot})
+            winners = [h for h in winners if not h.slot]
         words = self._announce(winners, odds)
         for hypothesis in sorted(self.open, key=lambda h: h.start):
             words += self._close(hypothesis, odds[hypothesis], hypothesis in winners)
@@ -197,5 +150,5 @@ class Competition:
         candidates = sorted(others, key=lambda word: -word.confidence)[:5]
         return [
             *words,
-            Heard(end.id, end.end_sample, end.voiced, committed, candidates, {**unproposed, **self._scores}),
+            Heard(end.id, end.end_sample, end.voiced, committed, candidates, {}),
         ]

@@ -1,0 +1,145 @@
+"""The concepts with the episodes that they were counted from. A change gives a new vocabulary, and takes no audio."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from acorns.agent.decoding.calibration import Calibration
+from acorns.agent.decoding.lexicon import Lexicon
+from acorns.agent.decoding.listener import Listener
+from acorns.agent.learning.contrasting import contrasted
+from acorns.agent.learning.counting import MOST_COUNTED, Sounds
+from acorns.agent.learning.examples import Taught
+from acorns.agent.learning.locating import Background, Locator
+from acorns.agent.matrices.concept import Concept, Saying
+from acorns.agent.numeric.alignment import align
+from acorns.agent.parts.preset import Preset
+from acorns.protocols.speech import Codebook, Heard, Utterance
+
+YOUNG = 8  # episodes: a word with no more is located anew whenever they change
+ALIKE = 0.75  # the likeness of two matrices from which users are warned
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    preset: Preset
+    calibration: Calibration
+    background: Background
+    codebook: Codebook
+    examples: Mapping[int, Taught]
+    concepts: Sequence[Concept] = ()
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.concepts, self.preset.frontend.layout.sounds)
+
+    def listen(self, codebook: Codebook, start: Utterance) -> Listener:
+        return Listener(self.preset, self.lexicon, self.calibration, codebook, start)
+
+    def hear(self, example: Taught) -> Heard:
+        listener, frames = self.listen(self.codebook, Utterance(0, "started", 0)), example.frames
+        listener.hear(frames, self.preset.quantizer.label(self.codebook, frames.values))
+        heard = listener.finish(Utterance(0, "ended", 0))[-1]
+        assert isinstance(heard, Heard)
+        return heard
+
+    def fitted(self, examples: Iterable[Taught]) -> Self:
+        """From these episodes alone."""
+        taught = {example.id: example for example in examples if example.tags or example.wrong}
+        concepts = Locator(taught, self.background).locate({tag for e in taught.values() for tag in e.tags})
+        return replace(self, examples=taught, concepts=concepts)
+
+    def contrasted(self) -> Self:
+        return replace(self, concepts=contrasted(self.concepts, Sounds(self.examples)))
+
+    def without(self, episodes: Collection[int]) -> Self:
+        """Recounted without the sayings in these episodes."""
+        locator, concepts = Locator(self.examples, self.background), []
+        for concept in self.concepts:
+            if len(left := [s for s in concept.sayings if s.episode not in episodes]) == len(concept.sayings):
+                concepts.append(concept)
+            elif left:
+                concepts.append(locator.concept(concept.tags, left))
+        return replace(self, examples={n: e for n, e in self.examples.items() if n not in episodes}, concepts=concepts)
+
+    def relocated(self, tags: Collection[str]) -> Self:
+        """The young words among these tags, and those said with them, are looked for afresh."""
+        counts = Counter(tag for example in self.examples.values() for tag in example.tags)
+        young = {tag for tag in tags if counts[tag] <= YOUNG}
+        young |= {t for e in self.examples.values() if e.tags & young for t in e.tags if counts[t] <= YOUNG}
+        young |= {
+            tag
+            for c in self.concepts
+            if len(c.tags) > 1 and not set(c.tags).isdisjoint({*tags, *young})
+            for tag in c.tags
+        }
+        known = [concept for concept in self.concepts if concept.decoy or young.isdisjoint(concept.tags)]
+        result = replace(self, concepts=known + Locator(self.examples, self.background).locate(young, known))
+        return result.corrected(e for e in self.examples.values() if e.wrong and e.tags & young)
+
+    def taught(self, example: Taught) -> Self:
+        """With one more episode. The known words explain their parts of it first."""
+        examples = {**self.examples, example.id: example}
+        locator, known = (
+            Locator(examples, self.background),
+            [c for c in self.concepts if not c.decoy and example.tags >= set(c.tags)],
+        )
+        said = locator.place(example.id, known, self.lexicon.grammar)
+        concepts = [locator.concept(c.tags, [*c.sayings, *said[c]]) if c in said else c for c in self.concepts]
+        return replace(self, examples=examples, concepts=concepts).relocated(example.tags).corrected([example])
+
+    def corrected(self, examples: Iterable[Taught]) -> Self:
+        """What was marked wrong comes out right: a missed word becomes a way of saying it, and a false one a decoy."""
+        result, locator = self, Locator(self.examples, self.background)
+        for example in (example for example in examples if example.wrong):
+            heard = {word.tag for word in result.hear(example).words}
+            missed = [c for c in result.concepts if not c.decoy and set(c.tags) <= example.tags - heard]
+            ways = [
+                locator.concept(c.tags, [s])
+                for c in missed
+                for s in c.sayings
+                if s.episode == example.id and len(c.sayings) > 1
+            ]
+            result = replace(result, concepts=[*result.concepts, *ways]) if ways else result
+            verdict, decoys = result.hear(example), {}
+            for word in (word for word in (*verdict.candidates, *verdict.words) if example.denies(word.tag)):
+                start, end = np.searchsorted(
+                    example.spoken, [self.preset.frame_at(t) for t in (word.start, word.end)]
+                ).tolist()
+                if end > start and (word in verdict.words or not example.tags):
+                    decoys[start, end] = replace(
+                        locator.concept((word.tag,), [Saying(example.id, start, end)]), decoy=True
+                    )
+            result = replace(result, concepts=[*result.concepts, *decoys.values()]) if decoys else result
+        return result
+
+    def forgetting(self, tag: str) -> Self:
+        examples = {
+            n: replace(e, tags=e.tags - {tag}, wrong=e.wrong - {tag}) if tag in e.tags | e.wrong else e
+            for n, e in self.examples.items()
+            if e.tags != {tag}
+        }
+        concepts = [replace(c, tags=tuple(t for t in c.tags if t != tag)) for c in self.concepts if c.tags != (tag,)]
+        return replace(self, examples=examples, concepts=concepts).without(self.examples.keys() - examples.keys())
+
+    def pruned(self) -> Self:
+        """Without the episodes that no word counts any longer, so that a brain's memory is bounded by its words."""
+        counted = {saying.episode for concept in self.concepts for saying in concept.sayings[-MOST_COUNTED:]}
+        old = {saying.episode for concept in self.concepts for saying in concept.sayings} - counted
+        concepts = [replace(c, sayings=tuple(s for s in c.sayings if s.episode not in old)) for c in self.concepts]
+        return replace(self, examples={n: e for n, e in self.examples.items() if n not in old}, concepts=concepts)
+
+    def alike(self) -> list[tuple[str, str]]:
+        """The pairs of tags that were taught alone, and are as alike as two sayings of one word."""
+        lone, pairs = [c for c in self.concepts if not c.inside and not c.decoy], set()
+        means = np.array([c.matrix.sum(axis=0) / np.linalg.norm(c.matrix.sum(axis=0)).clip(1e-6) for c in lone])
+        for concept, mean in zip(lone, means, strict=True):
+            for other in (lone[n] for n in np.argsort(-means @ mean)[:4]):
+                ways = (concept.matrix, other.matrix), (other.matrix, concept.matrix)
+                if concept.tags[0] < other.tags[0] and min(align(*way)[0].mean() for way in ways) > ALIKE:
+                    pairs.add((concept.tags[0], other.tags[0]))
+        return sorted(pairs)

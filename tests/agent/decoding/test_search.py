@@ -1,0 +1,137 @@
+"""The search and the life of a word, on made-up frames."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acorns.agent.decoding.calibration import Calibration
+from acorns.agent.decoding.evidence import Match, Setting
+from acorns.agent.decoding.lexicon import Lexicon
+from acorns.agent.decoding.search import ENTERING, Costs, Search
+from acorns.agent.matrices.concept import TUNE, Concept, Saying, tune_of
+from acorns.agent.parts.frames import TIMBRE, unit
+from acorns.agent.parts.model import Model
+from acorns.agent.presets import PRESETS
+from acorns.protocols.speech import Heard, Utterance, Word
+
+PRESET = PRESETS["newborn"]
+WIDTH = PRESET.frontend.layout.sounds
+COSTS = Costs(background=0.5, frame=0.05, pause=0.2, stay=0.06, skip=0.08, word=0.8, nat=0.4)
+MEASURES = len(Match._fields) + len(Setting._fields)
+BY_LIKENESS = Calibration(
+    COSTS, 1.0, 0.0, 0.0, np.zeros((2, MEASURES + 1, 0)), np.array([[20, *[0] * (MEASURES - 1), -12]] * 2), (1.0, 0.0)
+)
+
+
+def sound(text, pace=3):
+    """Each letter is a sound of its own."""
+    letters = [np.random.default_rng(ord(letter)).standard_normal(WIDTH) for letter in text]
+    return unit(np.repeat(letters, pace, axis=0))
+
+
+def concept(tag, text=None, places=(0,)):
+    sayings = tuple(Saying(n, start, start + 1) for n, start in enumerate(places))
+    return Concept(
+        (tag,),
+        sound(text or tag),
+        np.full(TUNE, np.nan, np.float32),
+        np.zeros((1, TIMBRE), np.float32),
+        sayings,
+        0.0,
+        False,
+    )
+
+
+def found(concepts, frames, cuts=()):
+    search = Search(Lexicon(concepts, WIDTH), COSTS)
+    for block in np.split(frames, cuts):
+        search.push(block, np.ones(len(block), np.float32), np.full(len(block), 0.6, np.float32))
+    return [(concepts[word.concept].tags[0], word.start, word.end) for word in search.path(closed=True)]
+
+
+def tags(concepts, text, pace=3):
+    return [tag for tag, _, _ in found(concepts, sound(text, pace))]
+
+
+def test_words_are_found_in_their_places_with_no_pause_between_them():
+    words = [concept("stop"), concept("left")]
+    assert found(words, sound("xystopleftzstop")) == [("stop", 6, 18), ("left", 18, 30), ("stop", 33, 45)]
+
+
+@pytest.mark.parametrize("pace", [2, 3, 6])
+def test_a_word_is_found_once_at_any_pace(pace):
+    assert tags([concept("go"), concept("left")], "leftgo", pace) == ["left", "go"]
+
+
+def test_a_whole_beats_its_part_only_if_the_rest_of_it_is_there():
+    words = [concept("milk"), concept("soymilk")]
+    assert [tags(words, text) for text in ("soymilk", "rawmilk")] == [["soymilk"], ["milk"]]
+
+
+def test_the_order_of_the_lessons_tells_apart_slots_that_sound_alike_and_never_silences_a_clear_word():
+    first, second = [0] * 20, [5] * 20
+    words = [
+        concept("what=cup", "cup", first),
+        concept("where=cup", "cup", second),
+        concept("where=box", "box", second),
+    ]
+    assert tags(words, "cupxxcup") == ["what=cup", "where=cup"]
+    assert tags([concept("what=table", "table", first), words[2]], "boxtable") == ["where=box", "what=table"]
+
+
+def test_a_word_is_found_among_more_than_may_begin_at_once():
+    random = np.random.default_rng(0)
+    texts = sorted({"".join(random.choice(list("abcdefghijklmnopqrstuvw"), 5)) for _ in range(4 * ENTERING)})
+    assert tags([concept(text) for text in texts], texts[7] + texts[300]) == [texts[7], texts[300]]
+
+
+@settings(max_examples=30)
+@given(st.text("abcde", min_size=1, max_size=20), st.lists(st.integers(0, 60), max_size=6))
+def test_the_path_does_not_depend_on_the_blocks_and_no_words_overlap(text, cuts):
+    words = [concept(tag) for tag in ("ab", "abc", "cde", "ea")]
+    path = found(words, sound(text))
+    assert found(words, sound(text), sorted(cuts)) == path
+    assert all(first[2] <= second[1] for first, second in pairwise(path))
+
+
+def test_a_contour_is_the_same_in_any_voice_and_through_an_octave_error():
+    rising = np.linspace(14, 20, 12, dtype=np.float32)
+    leaping = rising + 12 * (np.arange(12) % 5 == 2)
+    assert np.allclose(tune_of(rising + 9), tune_of(rising), atol=1e-4) and np.allclose(
+        tune_of(leaping), tune_of(rising), atol=1e-4
+    )
+    assert (np.diff(tune_of(rising)) > 0).all() and np.isnan(tune_of(np.zeros(12, np.float32))).all()
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.sampled_from(["stop", "stopped", "left", "lift", "cups", "boxes", "qq", "    "]), max_size=8),
+    st.booleans(),
+)
+def test_each_added_word_ends_exactly_once_and_a_slot_takes_one_value(said, broken):
+    concepts = [*map(concept, ("stop", "stopped", "left")), concept("x=cups", "cups"), concept("x=boxes", "boxes")]
+    known = replace(Model.blank(PRESET).learner.vocabulary, concepts=concepts, calibration=BY_LIKENESS)
+    text = "  " + "".join(said) + "  "
+    speech = np.repeat([letter != " " for letter in text], 4)
+    frames = PRESET.frontend.layout.frames(
+        -60 + 40.0 * speech, 20.0 * speech, speech, np.zeros((len(speech), TIMBRE)), sound(text, 4)
+    )
+    listener, messages = known.listen(known.codebook, Utterance(0, "started", 0)), []
+    for first in range(0, len(frames), 8):
+        block = frames[first : first + 8]
+        messages += listener.hear(block, PRESET.quantizer.label(known.codebook, block.values))
+    messages += listener.abandon() if broken else listener.finish(Utterance(0, "ended", 0))
+    words, lives = [message for message in messages if isinstance(message, Word)], {}
+    for word in words:
+        lives.setdefault(word.id, []).append(word.state)
+    assert all(life in (["added", "revoked"], ["added", "committed"]) for life in lives.values())
+    final = sorted((word for word in words if word.state == "committed"), key=lambda word: word.start)
+    assert sum(word.tag.startswith("x=") for word in final) <= 1
+    assert all(0 <= word.confidence <= 1 for word in words)
+    assert all(first.start < second.start and first.end < second.end for first, second in pairwise(final))
+    assert broken or (isinstance(messages[-1], Heard) and messages[-1].words == final)
+    assert broken or said != ["stop"] or [word.tag for word in final] == ["stop"]
