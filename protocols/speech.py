@@ -84,6 +84,7 @@ class Word:
     origin: Origin = "live"
     start_unix: float = 0.0
     end_unix: float = 0.0
+    command: int = 0  # which of its utterance's commands it belongs to; final once it is committed
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,3 +97,6 @@ class Heard:
     words: list[Word] = field(default_factory=list)  # committed, in order of time
     candidates: list[Word] = field(default_factory=list)  # plausible but not committed, likeliest first
     scores: dict[str, float] = field(default_factory=dict)  # every known tag's best evidence, as log odds
+    unexplained: list[list[float]] = field(default_factory=list)  # the start and end of speech that no word explains
+    doubtful: bool = False  # that speech may change what the words mean
+    complete: bool = True  # False if it is unlike any whole utterance that was taught, so that more may follow

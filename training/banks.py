@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from acorns.agent.hearing.trained import HOP
+from acorns.agent.hearing.shape import HOP
 from acorns.protocols.speech import RATE, Floats
 from training.material import Clip, Material
 from training.rooms import Random, faded

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.decoding.calibration import FOLDER, Calibration
+from acorns.agent.decoding.decoder import Decoder, Judged, explained_by
 from acorns.agent.decoding.evidence import Match, Setting, discord
-from acorns.agent.decoding.listener import Judged, Listener, explained_by
 from acorns.agent.decoding.search import Costs, Ending, Search
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.learner import MatrixLearner
@@ -99,7 +99,7 @@ def fit_costs(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Costs:
     return best
 
 
-class _Watched(Listener):
+class _Watched(Decoder):
     """Keeps every look that it takes at a word."""
 
     looks: list[Judged]

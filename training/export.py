@@ -9,7 +9,7 @@ import torch
 
 from acorns.agent.hearing.encoder import source_file
 from acorns.agent.hearing.moonshine import pretrained
-from acorns.agent.hearing.trained import WEIGHTS
+from acorns.agent.hearing.shape import WEIGHTS
 from training.network import Ear
 
 

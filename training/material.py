@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from acorns.agent.hearing.trained import HOP
+from acorns.agent.hearing.shape import HOP
 from acorns.protocols.speech import RATE, Floats
 
 Kind = Literal["sentence", "word", "music", "sound", "room"]

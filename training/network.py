@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from acorns.agent.hearing.moonshine import HEADS, LAYERS, WIDTH
-from acorns.agent.hearing.trained import AHEAD, BEHIND, HOP, PAST, PATCH, SIZE
+from acorns.agent.hearing.shape import AHEAD, BEHIND, HOP, PAST, PATCH, SIZE
 from acorns.protocols.speech import Floats
 
 RANK, GATHERED, HIDDEN = 32, 160, 384

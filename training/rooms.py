@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 from scipy import fft
 
-from acorns.agent.hearing.trained import HOP
+from acorns.agent.hearing.shape import HOP
 from acorns.agent.learning.replays import colour
 from acorns.protocols.speech import RATE, Floats
 from training.material import Clip, Material

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy import linalg, ndimage
 
 from acorns.agent.hearing.endpoints import WINDOW, frames_of, levels_db
-from acorns.agent.hearing.trained import HOP, SIZE
+from acorns.agent.hearing.shape import HOP, SIZE
 from acorns.agent.numeric.inference import onnxruntime
 from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import RATE, Floats

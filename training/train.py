@@ -17,7 +17,7 @@ from torch import Tensor
 from acorns.agent.hearing.encoder import levelled, source_file
 from acorns.agent.hearing.endpoints import QUIETEST_DB, WINDOW, frames_of, levels_db
 from acorns.agent.hearing.moonshine import pretrained
-from acorns.agent.hearing.trained import AHEAD, BLOCK, HOP, OPENING, PATCH, SIZE
+from acorns.agent.hearing.shape import AHEAD, BLOCK, HOP, OPENING, PATCH, SIZE
 from acorns.protocols.speech import Floats
 from training.material import Clip, Material
 from training.network import Ear

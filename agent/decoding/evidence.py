@@ -17,7 +17,7 @@ from acorns.protocols.speech import Floats
 NEAR, FAR = 8, 40  # frames to each side of a word: a syllable, and a second
 
 
-class Sound(NamedTuple):
+class Passage(NamedTuple):
     """An utterance so far."""
 
     frames: Frames
@@ -68,7 +68,7 @@ class Setting(NamedTuple):
     quiet: float  # how far the word lies above the sound around it, from 0 for not at all to 1 for 40 dB
 
 
-def match_of(lexicon: Lexicon, word: Ending, sound: Sound) -> Match:
+def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
     concept, span = lexicon.concepts[word.concept], slice(word.start, word.end)
     speech = sound.frames.speech[span]
     spoken = word.start + np.flatnonzero(speech >= min(0.5, speech.max()))
@@ -94,7 +94,7 @@ def match_of(lexicon: Lexicon, word: Ending, sound: Sound) -> Match:
     )
 
 
-def discord(lexicon: Lexicon, words: Sequence[Ending], sound: Sound) -> list[tuple[float, float]]:
+def discord(lexicon: Lexicon, words: Sequence[Ending], sound: Passage) -> list[tuple[float, float]]:
     """For each word: how much further its pitch contour lies from what was heard than the first's does; and how alike
     their matrices are, since pitch tells words apart only where little else does."""
     concepts = [lexicon.concepts[word.concept] for word in words]
@@ -105,7 +105,7 @@ def discord(lexicon: Lexicon, words: Sequence[Ending], sound: Sound) -> list[tup
 
 
 def setting_of(
-    lexicon: Lexicon, path: Sequence[Ending], at: int, lead: float, sound: Sound, amid_talk: bool
+    lexicon: Lexicon, path: Sequence[Ending], at: int, lead: float, sound: Passage, amid_talk: bool
 ) -> Setting:
     """Of the word at this place in the path."""
     word, now = path[at], len(sound.frames.speech)

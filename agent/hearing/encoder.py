@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from acorns.agent.hearing.ears import Analysis
 from acorns.agent.hearing.endpoints import QUIETEST_DB, frames_of
-from acorns.agent.hearing.trained import BEHIND, BLOCK, HOP, OPENING, PAST, PATCH, SIZE, WEIGHTS, weights_key
+from acorns.agent.hearing.shape import BEHIND, BLOCK, HOP, OPENING, PAST, PATCH, SIZE, WEIGHTS, weights_key
 from acorns.agent.numeric.inference import onnxruntime
 from acorns.agent.parts.frontend import EncoderUnavailable
 from acorns.protocols.speech import Floats

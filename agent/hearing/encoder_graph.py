@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from acorns.agent.hearing.moonshine import HEADS, LAYERS, WIDTH, pretrained
-from acorns.agent.hearing.trained import AHEAD, BEHIND, PATCH
+from acorns.agent.hearing.shape import AHEAD, BEHIND, PATCH
 
 _CONTRIB = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "RotaryEmbedding"}
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from acorns.agent.decoding.calibration import load_calibration
-from acorns.agent.decoding.listener import Listener
+from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.learning import examples
 from acorns.agent.learning.consolidation import consolidate
 from acorns.agent.learning.examples import Taught
@@ -53,7 +53,7 @@ class MatrixLearner:
             | examples.to_arrays(known.examples.values(), layout)
         )
 
-    def listen(self, codebook: Codebook, start: Utterance) -> Listener:
+    def listen(self, codebook: Codebook, start: Utterance) -> Decoder:
         return self.vocabulary.listen(codebook, start)
 
     def learn(self, episode: Episode, frames: Frames) -> list[str]:

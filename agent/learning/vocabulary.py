@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 
 from acorns.agent.decoding.calibration import Calibration
+from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.decoding.listener import Listener
 from acorns.agent.learning.contrasting import contrasted
 from acorns.agent.learning.counting import MOST_COUNTED, Sounds
 from acorns.agent.learning.examples import Taught
@@ -37,8 +37,8 @@ class Vocabulary:
     def lexicon(self) -> Lexicon:
         return Lexicon(self.concepts, self.preset.frontend.layout.sounds)
 
-    def listen(self, codebook: Codebook, start: Utterance) -> Listener:
-        return Listener(self.preset, self.lexicon, self.calibration, codebook, start)
+    def listen(self, codebook: Codebook, start: Utterance) -> Decoder:
+        return Decoder(self.preset, self.lexicon, self.calibration, codebook, start)
 
     def hear(self, example: Taught) -> Heard:
         listener, frames = self.listen(self.codebook, Utterance(0, "started", 0)), example.frames

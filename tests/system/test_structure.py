@@ -30,7 +30,7 @@ ORDER = {  # each imports only those before it
     "discovery brain brain_model live dialogue library",
     "nodes": "runtime sound sleep page bridges capture frontend quantizer recognizer dialogue player caregiver curious "
     "__main__",
-    "launch": "terminal link supervision experiments commands cli __main__",
+    "launch": "terminal arguments link supervision experiments commands cli __main__",
 }
 MODULES = {
     ".".join(["acorns", *path.relative_to(ROOT).with_suffix("").parts]).removesuffix(".__init__"): path

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.decoding.calibration import Calibration
-from acorns.agent.decoding.evidence import FAR, Match, Setting, Sound, discord, match_of, setting_of
+from acorns.agent.decoding.evidence import FAR, Match, Passage, Setting, discord, match_of, setting_of
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.search import Ending, Search
 from acorns.agent.parts.frames import Frames, unit
@@ -44,7 +44,7 @@ class Judged:
         return self.place.start < other.place.end and other.place.start < self.place.end
 
 
-class Listener:
+class Decoder:
     """One utterance's state."""
 
     def __init__(
@@ -82,11 +82,11 @@ class Listener:
         table = Activations(self._start.id, (self._start.id + first * hop) / RATE, hop / RATE, lexicon.tags, values)
         return [table, *self._decide(ended=False)]
 
-    def sound(self, ended: bool) -> Sound:
+    def sound(self, ended: bool) -> Passage:
         rows = self._rows[: self._search.now]
-        return Sound(self._preset.frontend.layout.read(rows[:, :-1]), rows[:, -1], ended)
+        return Passage(self._preset.frontend.layout.read(rows[:, :-1]), rows[:, -1], ended)
 
-    def _rivals(self, word: Ending, sound: Sound) -> list[tuple[Ending, float]]:
+    def _rivals(self, word: Ending, sound: Passage) -> list[tuple[Ending, float]]:
         """It and the other words that could fill its place, each with its log odds against the likeliest, in order."""
         concepts, classes = self._lexicon.concepts, self._lexicon.classes
         found = {(concepts[word.concept].tags, concepts[word.concept].decoy): word}
