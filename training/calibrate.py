@@ -116,7 +116,7 @@ def looks(known: Vocabulary, trial: Trial) -> Iterator[tuple[int, _Watched]]:
         if isinstance(message, Codebook):
             codebook = message
         elif isinstance(message, Utterance) and message.state == "started":
-            listener = _Watched(known.preset, known.lexicon, known.calibration, codebook, message)
+            listener = _Watched(known.preset, known.lexicon, known.usage, known.calibration, codebook, message)
             listener.looks = []
         elif isinstance(message, Labels):
             listener.push(message)

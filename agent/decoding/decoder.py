@@ -11,6 +11,7 @@ from acorns.agent.decoding.calibration import Calibration
 from acorns.agent.decoding.evidence import FAR, Match, Passage, Setting, discord, match_of, setting_of
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.search import Ending, Search
+from acorns.agent.decoding.usage import Usage
 from acorns.agent.parts.frames import Frames, unit
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import RATE, Activations, Codebook, Floats, Heard, Labels, Utterance, Word
@@ -48,10 +49,16 @@ class Decoder:
     """One utterance's state."""
 
     def __init__(
-        self, preset: Preset, lexicon: Lexicon, calibration: Calibration, codebook: Codebook, start: Utterance
+        self,
+        preset: Preset,
+        lexicon: Lexicon,
+        usage: Usage,
+        calibration: Calibration,
+        codebook: Codebook,
+        start: Utterance,
     ) -> None:
         self._preset, self._lexicon, self._calibration, self._start = preset, lexicon, calibration, start
-        self._codebook = codebook
+        self._usage, self._codebook = usage, codebook
         self._search = Search(lexicon, calibration.costs)
         self._rows = np.zeros((0, preset.frontend.layout.columns + 1), np.float32)  # frames, and `explained`
         self._matches: dict[tuple[int, int, int], Match] = {}

@@ -11,6 +11,7 @@ import numpy as np
 from acorns.agent.decoding.calibration import Calibration
 from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.decoding.lexicon import Lexicon
+from acorns.agent.decoding.usage import Usage
 from acorns.agent.learning.contrasting import contrasted
 from acorns.agent.learning.counting import MOST_COUNTED, Sounds
 from acorns.agent.learning.examples import Taught
@@ -37,8 +38,12 @@ class Vocabulary:
     def lexicon(self) -> Lexicon:
         return Lexicon(self.concepts, self.preset.frontend.layout.sounds)
 
+    @cached_property
+    def usage(self) -> Usage:
+        return Usage(self.concepts, lambda episode: self.examples[episode].sounds)
+
     def listen(self, codebook: Codebook, start: Utterance) -> Decoder:
-        return Decoder(self.preset, self.lexicon, self.calibration, codebook, start)
+        return Decoder(self.preset, self.lexicon, self.usage, self.calibration, codebook, start)
 
     def hear(self, example: Taught) -> Heard:
         listener, frames = self.listen(self.codebook, Utterance(0, "started", 0)), example.frames
