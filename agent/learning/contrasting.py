@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from acorns.agent.learning.counting import Sounds
+from acorns.agent.learning.locating import Background
 from acorns.agent.matrices.concept import Concept
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.frames import unit
@@ -15,7 +16,7 @@ RIVALS, STEPS = 8, 6
 STEP, SHARPNESS = 1.5, 9.0  # the latter in log odds for each unit of mean likeness
 
 
-def contrasted(concepts: Sequence[Concept], sounds: Sounds) -> list[Concept]:
+def contrasted(concepts: Sequence[Concept], sounds: Sounds, background: Background) -> list[Concept]:
     """A few steps up the likelihood that each saying is its own word, rather than a like one of the same slot."""
     known = [concept for concept in concepts if len(concept.sayings) >= FEWEST]
     matrices, means = {c: c.matrix for c in known}, {c: unit(c.matrix.sum(axis=0)) for c in known}

@@ -59,7 +59,7 @@ class Vocabulary:
         return replace(self, examples=taught, concepts=concepts)
 
     def contrasted(self) -> Self:
-        return replace(self, concepts=contrasted(self.concepts, Sounds(self.examples)))
+        return replace(self, concepts=contrasted(self.concepts, Sounds(self.examples), self.background))
 
     def without(self, episodes: Collection[int]) -> Self:
         """Recounted without the sayings in these episodes."""
