@@ -157,7 +157,9 @@ class DialogueNode(Node):
             "state": "asleep" if self._sleeper.worker else "awake",
             "scene": "on" if settings.scene else "off",
             "fill_in": "on" if settings.fill_in else "off",
-            "wake": settings.wake or "",
+            "wake": " ".join(settings.wake_words)[:500],
+            "always": " ".join(settings.always)[:500],
+            "voices": "all" if settings.voices is None else ", ".join(settings.voices)[:500],
             "active": "all" if settings.active is None else " ".join(settings.active)[:500],
         }
 

@@ -87,9 +87,9 @@ class Subscription(Closing, Generic[T]):
         message = envelope.message
         if envelope.missed:
             self._miss(f"{envelope.missed} messages on {envelope.topic} were lost")
+        if isinstance(message, Word | Response | m.Awake) and message.origin not in self._origins:
+            return
         if isinstance(message, Word | Response):
-            if message.origin not in self._origins:
-                return
             age = time.time() - envelope.header.unix
             if self._max_age is not None and age > self._max_age:
                 tags = " ".join(word.tag for word in ([message] if isinstance(message, Word) else message.words))
@@ -140,9 +140,9 @@ class Requests(ABC, Generic[R]):
     @abstractmethod
     def request(self, request: m.Request) -> R: ...
 
-    def teach(self, *tags: str, timeout: float = 15.0) -> R:
-        """The next utterance means these tags. Returns once the lesson is stored and in use."""
-        return self.request(m.Teach(list(tags), timeout))
+    def teach(self, *tags: str, timeout: float = 15.0, speaker: str = "") -> R:
+        """The next utterance means these tags, and is this speaker's. Returns once the lesson is stored and in use."""
+        return self.request(m.Teach(list(tags), timeout, speaker))
 
     def feedback(
         self, verdict: Literal["yes", "no"] | None = None, *, tags: Iterable[str] = (), utterance: int | None = None
@@ -207,7 +207,9 @@ class Client(Requests[Reply], Closing):
         return self.listen("response", origins=origins, max_age=max_age)
 
     def configure(self, /, **settings: Any) -> m.Settings:
-        """Changes the named settings of the brain, and returns them all."""
+        """Changes the named settings of the brain, and returns them all. `wake` may be a list of words."""
+        if isinstance(settings.get("wake"), list | tuple):
+            settings |= m.waking(settings["wake"])
         return self.request(m.Configure(list(settings), m.Settings(**settings))).settings or m.Settings()
 
     def scene(self, tags: Mapping[str, float], start_unix: float | None = None, end_unix: float | None = None) -> None:

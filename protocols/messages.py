@@ -3,14 +3,20 @@
 import os
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.limits import MAX_BLOCK_SECONDS, MAX_MESSAGE_BYTES, MAX_MUTE_SECONDS, MAX_SAMPLE
+from acorns.protocols.limits import (
+    MAX_BLOCK_SECONDS,
+    MAX_MESSAGE_BYTES,
+    MAX_MUTE_SECONDS,
+    MAX_PATIENCE_SECONDS,
+    MAX_SAMPLE,
+)
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin, Word
-from acorns.protocols.tags import clean_certainties, clean_meaning, clean_tag, clean_tags
+from acorns.protocols.tags import clean_certainties, clean_meaning, clean_name, clean_tag, clean_tags
 
 EpisodeKind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
 MUTED_BY = "muted by "  # the frontend's problem while its ears are held shut; the holders follow
@@ -58,13 +64,21 @@ class Level:
 
 
 @dataclass(slots=True)
+class Command:
+    """One of the things that a response asks for. A wake word is part of none."""
+
+    words: list[Word]
+    slots: dict[str, str]
+
+
+@dataclass(slots=True)
 class Response:
-    """What the agent made of an utterance."""
+    """What the agent made of an utterance, or of several between which the speaker only paused."""
 
     utterance: int
     decision: Literal["understood", "unsure", "unknown"]
     words: list[Word]
-    slots: dict[str, str]
+    slots: dict[str, str]  # of the first command that has any
     confidence: float
     candidates: list[Word]  # likeliest first
     start: float
@@ -73,6 +87,20 @@ class Response:
     end_unix: float
     origin: Origin = "live"
     attending: bool = True  # False if a wake word is required and was not said
+    commands: list[Command] = field(default_factory=list)  # in the order said
+    unexplained: list[list[float]] = field(default_factory=list)  # the start and end of speech that no word explains
+    speaker: str | None = None  # a taught voice
+    wake: str | None = None  # the wake word that made the agent attend, said now or shortly before
+
+
+@dataclass(slots=True)
+class Awake:
+    """A wake word was heard, or a command has renewed it: the agent attends until this time."""
+
+    wake: str
+    until: float
+    until_unix: float
+    origin: Origin = "live"
 
 
 @dataclass(slots=True)
@@ -101,8 +129,10 @@ class Teach(Request):
 
     tags: list[str]
     timeout_seconds: float = 15.0
+    speaker: str = ""  # who will say it, so that the voice is learned too
 
     def __post_init__(self) -> None:
+        self.speaker = self.speaker and clean_name(self.speaker)
         self.tags = clean_meaning(self.tags)
         require(self.tags, "give at least one tag")
         require(0 < self.timeout_seconds <= 600, "the time-out must be above 0 and at most 600 s")
@@ -245,19 +275,41 @@ class Settings:
     wake_seconds: float = 8.0
     min_confidence: dict[str, float] = field(default_factory=dict)
     active: list[str] | None = None
+    also_wake: list[str] = field(default_factory=list)  # further wake words
+    always: list[str] = field(default_factory=list)  # heard at any time, as a stop must be
+    patience: float = 1.5  # the seconds of silence for which an unfinished command is waited on
+    voices: list[str] | None = None  # the speakers who are obeyed; nil for anyone
+
+    @property
+    def wake_words(self) -> list[str]:
+        return [] if self.wake is None else [self.wake, *self.also_wake]
 
     def __post_init__(self) -> None:
         require(self.theta is None or 0 <= self.theta <= 1, "theta must be from 0 to 1")
         require(0 <= self.cap_minutes <= 1440, "the cap must be from 0 to 1440 minutes")
         require(0 < self.wake_seconds <= 3600, "the wake word can hold for above 0 and at most 3600 s")
         self.wake = None if self.wake is None else clean_tag(self.wake)
+        self.also_wake = [tag for tag in clean_tags(self.also_wake) if tag != self.wake]
         self.min_confidence = clean_certainties(self.min_confidence)
         self.active = _clean_active(self.active)
+        self.always = clean_tags(self.always)
+        require(0 <= self.patience <= MAX_PATIENCE_SECONDS, f"the patience must be from 0 to {MAX_PATIENCE_SECONDS} s")
+        require(self.voices != [], "name at least one voice to obey, or nil for anyone")
+        self.voices = self.voices and list(dict.fromkeys(map(clean_name, self.voices)))
+
+
+def waking(words: Iterable[str]) -> dict[str, Any]:
+    """The settings that make these the wake words."""
+    tags = list(words)
+    return {"wake": tags[0] if tags else None, "also_wake": tags[1:]}
 
 
 @dataclass(slots=True)
 class Configure(Request):
-    """Take the settings that `names` lists from `settings`. The reply has all settings."""
+    """Take the settings that `names` lists from `settings`. The reply has all settings.
+
+    Naming `wake` without `also_wake` leaves one wake word, or none.
+    """
 
     names: list[str] = field(default_factory=list)
     settings: Settings = field(default_factory=Settings)

@@ -58,6 +58,14 @@ def clean_certainties(tags: Mapping[str, float]) -> dict[str, float]:
     return {clean_tag(tag): certainty for tag, certainty in tags.items()}
 
 
+def clean_name(text: str) -> str:
+    """A speaker's name in Unicode normal form C, without the spaces around it."""
+    name = unicodedata.normalize("NFC", text).strip()
+    if not 0 < len(name) <= MAX_TAG_CHARACTERS or any(unicodedata.category(c) in ("Cc", "Cs") for c in name):
+        raise AcornsError(f"a speaker's name must be text of 1 to {MAX_TAG_CHARACTERS} characters, not {text[:20]!r}")
+    return name
+
+
 def split_tags(text: str) -> list[str]:
     """The tags in a cell or a line, which spaces or commas separate. Spaces around a slot's = do not."""
     return _SPACED_SLOT.sub(r"\1=\2", text).replace(",", " ").split()

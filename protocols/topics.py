@@ -22,6 +22,7 @@ TOPICS = {
     for topic in (
         Topic("word", speech.Word, "dialogue", recorded=True),
         Topic("response", m.Response, "dialogue", recorded=True),
+        Topic("awake", m.Awake, "dialogue", recorded=True),
         Topic("utterance", speech.Utterance, "frontend", recorded=True),
         Topic("level", m.Level, "frontend", on_demand=True),
         Topic("activations", speech.Activations, "recognizer", on_demand=True),

@@ -4,8 +4,10 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
+from typing import Any
 
 from acorns.agent.brain import Brain, Entry, attention
+from acorns.agent.brain.attention import Nameable
 from acorns.agent.brain.backup import STAGED, clear_staged, restore_backup
 from acorns.agent.brain.derived import sweep
 from acorns.agent.brain.room import keep_reserve, with_room
@@ -41,9 +43,10 @@ class Keeper:
             case Restore():
                 return self.once(request.id, lambda: self._restore(request), erasing=True)
             case Attention():
-                changes = {"active": request.active}
+                changes: dict[str, Any] = {"active": request.active}
             case Configure():
                 changes = {name: getattr(request.settings, name) for name in request.names}
+                changes = ({"also_wake": []} if "wake" in changes else {}) | changes
         reply = self.once(request.id, lambda: self._configure(request.id, changes)) if changes else Reply(request.id)
         return replace(reply, settings=self.settings)
 
@@ -83,10 +86,10 @@ class Keeper:
         """One transaction, in which the settings let go of any word that has gone. Gives the warnings about that."""
         warnings: list[str] = []
         with self.brain.writing():
-            before = vocabulary(self.brain.entries()) if attention.names_words(self.settings) else set()
+            before = _nameable(self.brain.entries() if attention.names_words(self.settings) else [])
             yield warnings
             if attention.names_words(settings := self.brain.settings):
-                followed, warnings[:] = attention.following(settings, before, vocabulary(self.brain.entries()))
+                followed, warnings[:] = attention.following(settings, before, _nameable(self.brain.entries()))
                 if followed != settings:
                     self.brain.configure(followed)
         self.settings = self.brain.settings
@@ -135,9 +138,9 @@ class Keeper:
             entries.remove(entry)
             stored -= entry.samples
 
-    def _configure(self, request: str, changes: dict[str, list[str] | None]) -> Reply:
-        settings = replace(self.settings, **changes)  # type: ignore[arg-type]
-        attention.check_known(self.settings, settings, vocabulary(self.brain.entries()))
+    def _configure(self, request: str, changes: dict[str, Any]) -> Reply:
+        settings = replace(self.settings, **changes)
+        attention.check_known(self.settings, settings, _nameable(self.brain.entries()))
         self.brain.configure(settings)
         self._shrink(self.brain.entries(), INCIDENTAL, settings.cap_minutes * 60 * RATE)
         return Reply(request)
@@ -151,8 +154,8 @@ class Keeper:
             return Reply(request.id, episodes=restore_backup(self.brain, backup), change=self.brain.change)
 
     def _forget(self, request: Forget) -> Reply:
-        before, reply = vocabulary(self.brain.entries()), self._erase(request)
-        attention.check_dispensable(self.settings, before, vocabulary(self.brain.entries()))
+        before, reply = _nameable(self.brain.entries()), self._erase(request)
+        attention.check_dispensable(self.settings, before, _nameable(self.brain.entries()))
         return reply
 
     def _erase(self, request: Forget) -> Reply:
@@ -188,6 +191,10 @@ def vocabulary(entries: list[Entry]) -> set[str]:
     return {tag for entry in entries for tag in entry.tags} - {NOTHING}
 
 
+def _nameable(entries: list[Entry]) -> Nameable:
+    return Nameable(vocabulary(entries), {entry.speaker for entry in entries if entry.speaker})
+
+
 def check_limits(entries: list[Entry], tags: list[str]) -> None:
     """Refuses a brain of these episodes and these further tags, if it is too large."""
     require(len(entries) <= MAX_EPISODES, f"a brain holds at most {MAX_EPISODES} episodes")
@@ -202,9 +209,9 @@ def _with_only(tags: set[str], stored: str) -> str:
 
 
 def _replaces(example: Example, entry: Entry) -> bool:
-    """Whether a recording that is taught again has new tags. A lesson taught again does not undo a correction."""
+    """Whether a recording that is taught again has news. A lesson taught again does not undo a correction."""
     if example.kind == "overheard" or (entry.kind == "correct" and example.kind != "correct"):
         return False
-    return (example.tags, set(example.wrong)) != (entry.tags, set(entry.wrong)) or (
-        entry.kind in INCIDENTAL and example.kind not in INCIDENTAL
-    )
+    told = (example.tags, set(example.wrong), example.speaker or entry.speaker)
+    promoted = entry.kind in INCIDENTAL and example.kind not in INCIDENTAL
+    return promoted or told != (entry.tags, set(entry.wrong), entry.speaker)

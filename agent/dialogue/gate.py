@@ -32,7 +32,7 @@ class Gate:
             self._open[word.id] = word
             return [] if was_open else [word]
         self._committed.append(word)
-        if word.tag == self._settings.wake:
+        if word.tag in self._settings.wake_words:
             self.awake_until = word.end + self._settings.wake_seconds
         return [word] if was_open else [replace(word, state="added"), word]
 
@@ -70,7 +70,7 @@ class Gate:
 
     def _attends(self, word: Word) -> bool:
         wake, active = self._settings.wake, self._settings.active
-        if word.tag == wake:
+        if word.tag in (*self._settings.wake_words, *self._settings.always):
             return True
         awake = wake is None or word.start < self.awake_until
         return awake and (active is None or word.tag in active or f"{slot_of(word.tag)}=" in active)

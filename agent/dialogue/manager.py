@@ -168,7 +168,9 @@ class Dialogue:
 
     def _teach(self, invitation: Invitation, recent: Recent) -> m.Reply:
         teach = invitation.teach
-        example = m.Example(recent.sound.samples, dict.fromkeys(teach.tags, 1.0), "teach", invitation.sender)
+        example = m.Example(
+            recent.sound.samples, dict.fromkeys(teach.tags, 1.0), "teach", invitation.sender, teach.speaker
+        )
         reply = self._keep(teach.id, example, recent)
         reply.warnings += [CLIPPED] if is_clipped(example.samples) else []
         return reply

@@ -8,21 +8,25 @@ from acorns.agent.brain import Brain
 from acorns.launch import link
 from acorns.launch.terminal import progress_bar, say_json, say_table
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Configure, Settings
+from acorns.protocols.messages import Configure, Settings, waking
 from acorns.protocols.tags import clean_tag
 
 
 def settings(arguments: Namespace) -> None:
-    names = ("scene", "fill_in", "overrule", "cap_minutes", "wake", "wake_seconds", "active")
+    names = ("scene", "fill_in", "overrule", "cap_minutes", "wake_seconds", "active", "always", "patience", "voices")
     changes = {name: value for name in names if (value := getattr(arguments, name)) is not None}
-    changes |= {"wake": None} if arguments.no_wake else {}
+    changes |= waking(arguments.wake or []) if arguments.wake or arguments.no_wake else {}
+    changes |= {"always": []} if arguments.no_always else {}
+    changes |= {"voices": None} if arguments.all_voices else {}
     changes |= {"active": None} if arguments.all_active else {}
     if arguments.theta is not None:
         changes["theta"] = None if arguments.theta == "auto" else _share(arguments.theta)
     required = {clean_tag(tag): _share(confidence) for tag, confidence in arguments.require or []}
     Settings(**changes)  # refuses bad values before any brain is made
     if changes or required or link.agent_runs(arguments):
-        names_words = required or changes.get("wake") or changes.get("active")  # which a new brain would not know
+        names_words = required or any(
+            map(changes.get, ("wake", "active", "always", "voices"))
+        )  # a new brain knows none
         with progress_bar() as progress, link.link(arguments, progress, create=not names_words) as ask:
             if required:
                 merged = (ask(Configure()).settings or Settings()).min_confidence | required
@@ -37,10 +41,12 @@ def settings(arguments: Namespace) -> None:
         return say_json(current)
     shown = asdict(current) | {
         "theta": "auto" if current.theta is None else current.theta,
-        "wake": current.wake or "none",
+        "wake": " ".join(current.wake_words) or "none",
+        "always": " ".join(current.always) or "none",
+        "voices": "all" if current.voices is None else ", ".join(current.voices),
         "active": "all" if current.active is None else " ".join(current.active),
     }
-    del shown["min_confidence"]
+    del shown["min_confidence"], shown["also_wake"]
     shown["require"] = ", ".join(f"{tag} {least:g}" for tag, least in current.min_confidence.items()) or "nothing"
     shown |= {name: "on" if value else "off" for name, value in shown.items() if isinstance(value, bool)}
     say_table([(name.replace("_", "-"), value) for name, value in shown.items()])
