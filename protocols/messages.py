@@ -19,6 +19,7 @@ from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin,
 from acorns.protocols.tags import clean_certainties, clean_meaning, clean_name, clean_tag, clean_tags
 
 EpisodeKind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
+Fault: TypeAlias = Literal["other_word", "unlike", "talk", "cut_off", "denied"]
 MUTED_BY = "muted by "  # the frontend's problem while its ears are held shut; the holders follow
 LOUDEST_SAMPLE = 8.0  # decoders and resamplers overshoot full scale, but never by this much
 
@@ -130,6 +131,7 @@ class Teach(Request):
     tags: list[str]
     timeout_seconds: float = 15.0
     speaker: str = ""  # who will say it, so that the voice is learned too
+    trial: bool = False  # only listen: nothing is stored, and the reply has the response
 
     def __post_init__(self) -> None:
         self.speaker = self.speaker and clean_name(self.speaker)
@@ -198,6 +200,13 @@ class Feedback(Request):
         self.tags = clean_meaning(self.tags)
         require(bool(self.verdict) != bool(self.tags), "give either a verdict (yes or no) or the right tags")
         require(self.utterance is None or self.episode is None, "give an utterance or an episode, not both")
+
+
+@dataclass(slots=True)
+class Recall(Request):
+    """Give back an utterance that is still in memory: the reply has its response and its samples."""
+
+    utterance: int | None = None  # the last one, unless this is given
 
 
 @dataclass(slots=True)
@@ -330,6 +339,19 @@ class Doubt:
 
 
 @dataclass(slots=True)
+class Take:
+    """What the learner made of an episode."""
+
+    episode: int
+    tags: list[str]
+    fault: Fault | None = None  # why it disagrees with the other takes of its tags
+    aside: bool = False  # it is kept, but for that fault not learned from
+    like: list[str] = field(default_factory=list)  # other known tags that it sounds like
+    found: dict[str, list[float]] = field(default_factory=dict)  # where each tag lies in it: start and end in seconds
+    wanting: list[str] = field(default_factory=list)  # the tags that need another sentence
+
+
+@dataclass(slots=True)
 class Slept:
     """What a sleep found."""
 
@@ -339,6 +361,7 @@ class Slept:
     doubts: list[Doubt] = field(default_factory=list)
     error_rates: dict[str, float] = field(default_factory=dict)  # by "kind:source"
     alike: list[list[str]] = field(default_factory=list)  # pairs of tags
+    takes: list[Take] = field(default_factory=list)  # those that it set aside
 
     @property
     def believed(self) -> dict[int, list[str]]:
@@ -371,6 +394,9 @@ class Reply:
     change: int = 0  # the change that must be in use before this is done
     settings: Settings | None = None
     slept: Slept | None = None
+    takes: list[Take] = field(default_factory=list)
+    response: Response | None = None  # of a trial, or of an utterance that was recalled
+    samples: Floats | None = None
 
 
 @dataclass(slots=True)

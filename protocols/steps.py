@@ -35,6 +35,14 @@ class Alike:
 
 
 @dataclass(slots=True)
+class Reviewed:
+    """What the learner made of a new episode, and of the earlier ones that it puts in doubt."""
+
+    episode: int
+    takes: list[m.Take]
+
+
+@dataclass(slots=True)
 class Sound:
     """The whole of an utterance that is about to end, in case it is taught."""
 
@@ -57,7 +65,7 @@ class Part:
     last: bool = False
 
 
-Item: TypeAlias = Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Alike | Sound | Part
+Item: TypeAlias = Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Alike | Reviewed | Sound | Part
 
 
 @dataclass(slots=True)
@@ -112,7 +120,7 @@ class Restore(m.Request):
 
 
 Upkeep: TypeAlias = m.Examples | m.Forget | Restore | m.Attention | m.Configure  # of the brain
-Told: TypeAlias = m.Teach | m.Cancel | m.Feedback | m.Scene | Upkeep  # to the dialogue
+Told: TypeAlias = m.Teach | m.Cancel | m.Feedback | m.Recall | m.Scene | Upkeep  # to the dialogue
 Input: TypeAlias = Told | m.Sleep | m.Mute | Lesson
 
 

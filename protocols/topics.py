@@ -40,6 +40,7 @@ TOPICS = {
         Topic("cancel", m.Cancel, "anyone"),
         Topic("examples", m.Examples, "anyone"),
         Topic("feedback", m.Feedback, "anyone"),
+        Topic("recall", m.Recall, "anyone"),
         Topic("answer", m.Answer, "anyone"),
         Topic("forget", m.Forget, "anyone"),
         Topic("sleep", m.Sleep, "anyone"),

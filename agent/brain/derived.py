@@ -21,7 +21,7 @@ from acorns.agent.brain import CACHE, GENERATIONS, Brain
 from acorns.agent.brain.database import DiskFull, write_atomically
 from acorns.agent.brain.room import keep_reserve, with_room
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Doubt, Slept
+from acorns.protocols.messages import Doubt, Slept, Take
 from acorns.protocols.speech import Floats
 from acorns.protocols.steps import Lesson
 
@@ -92,7 +92,8 @@ class Generations:
             fields = json.loads(str(load_arrays(self.files()[generation])["brain.report"]))
         except DAMAGE:
             return None
-        return Slept(**fields | {"doubts": [Doubt(**doubt) for doubt in fields["doubts"]]})
+        takes = [Take(**take) for take in fields.get("takes", [])]
+        return Slept(**fields | {"doubts": [Doubt(**doubt) for doubt in fields["doubts"]], "takes": takes})
 
 
 class FeatureFiles:

@@ -110,6 +110,8 @@ class Dialogue:
                 return self._cancel(message)
             case m.Feedback():
                 return [self.keeper.once(message.id, lambda: self._correct(message, sender))]
+            case m.Recall():
+                return [self._recall(message)]
         reply = self.keeper.take(message)
         if isinstance(message, m.Forget | Restore):
             self.state.recent = [recent for recent in self.state.recent if recent.episode not in reply.episodes]
@@ -119,7 +121,10 @@ class Dialogue:
         invitation = self.state.invitation
         self._answers = invitation if invitation and step.unix > invitation.unix else None
         origin = "lesson" if self._answers else step.origin
-        self._gate = Gate(utterance.id, origin, self.keeper.settings, self.state.awake_until)
+        settings = self.keeper.settings
+        if self._answers and self._answers.teach.trial:
+            settings = replace(settings, active=None, voices=None, **m.waking([]))
+        self._gate = Gate(utterance.id, origin, settings, self.state.awake_until)
 
     def _silence(self, stale: bool) -> list[Said]:
         if not stale or self._gate is None or self._gate.silenced:
@@ -144,7 +149,9 @@ class Dialogue:
             lasting_noise = invitation.teach.tags == [NOTHING] and len(sound.samples) > 1.5 * RATE
             if heard.voiced or lasting_noise:
                 self.state.invitation = None
-                said.append(self.keeper.once(invitation.teach.id, lambda: self._teach(invitation, recent)))
+                if (teach := invitation.teach).trial:
+                    return [*said, m.Reply(teach.id, tags=teach.tags, response=response)]
+                said.append(self.keeper.once(teach.id, lambda: self._teach(invitation, recent)))
         return said
 
     def _invite(self, teach: m.Teach, sender: str, unix: float) -> list[Said]:
@@ -189,16 +196,26 @@ class Dialogue:
             tags, wrong = _judged(feedback, answer, entry.wrong)
             brain.retag(replace(entry, tags=dict.fromkeys(tags, 1.0), wrong=wrong, kind="correct", source=sender))
             return m.Reply(feedback.id, episodes=[entry.id], tags=tags, change=brain.change)
-        wanted = [recent for recent in self.state.recent if feedback.utterance in (None, recent.sound.utterance)]
-        if not wanted:
-            which = "no utterance is" if feedback.utterance is None else f"utterance {feedback.utterance} is not"
-            raise AcornsError(f"{which} in memory: the agent keeps the last {RECENT_UTTERANCES} for {RECENT_SECONDS} s")
-        recent = wanted[-1]
+        recent = self._remembered(feedback.utterance)
         offered = recent.response.candidates[: recent.response.decision == "unsure"]
         answer = list(dict.fromkeys(word.tag for word in [*recent.response.words, *offered]))
         tags, wrong = _judged(feedback, answer, [])
         example = m.Example(recent.sound.samples, dict.fromkeys(tags, 1.0), "correct", sender, wrong=wrong)
         return self._keep(feedback.id, example, recent)
+
+    def _recall(self, recall: m.Recall) -> m.Reply:
+        try:
+            recent = self._remembered(recall.utterance)
+        except AcornsError as error:
+            return m.Reply(recall.id, "failed", str(error))
+        return m.Reply(recall.id, response=recent.response, samples=recent.sound.samples)
+
+    def _remembered(self, utterance: int | None) -> Recent:
+        wanted = [recent for recent in self.state.recent if utterance in (None, recent.sound.utterance)]
+        if not wanted:
+            which = "no utterance is" if utterance is None else f"utterance {utterance} is not"
+            raise AcornsError(f"{which} in memory: the agent keeps the last {RECENT_UTTERANCES} for {RECENT_SECONDS} s")
+        return wanted[-1]
 
     def _see(self, scene: m.Scene, sender: str, unix: float) -> list[Said]:
         if not self.keeper.settings.scene:
