@@ -1,1 +1,1 @@
-"""Bridges to other systems: Wyoming and ROS 2."""
+"""Bridges to other systems: actions, Wyoming and ROS 2."""

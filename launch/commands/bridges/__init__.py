@@ -1,10 +1,17 @@
 """The commands that connect the agent to other things."""
 
-from acorns.launch.arguments import AddCommand, add_page, bounded
+from acorns.launch.arguments import AddCommand, add_page, bounded, path
 
 
 def declare(add: AddCommand) -> None:
     add_page(add("ui", "watch and teach the agent in a browser"), optional=False)
+
+    command = add("act", "act on what is said: run a program, call a URL or Home Assistant, publish, press keys")
+    command.add("rules", type=path, metavar="RULES.toml")
+    command.add("--dry-run", action="store_true", help="print what would happen, and do nothing")
+    once = command.add_mutually_exclusive_group()
+    once.add_argument("--check", action="store_true", help="check and list the rules, and stop")
+    once.add_argument("--try", dest="tags", nargs="+", metavar="TAG", help="act as if this were said, and stop")
 
     command = add("wyoming", "serve wake words and speech-to-text to Home Assistant")
     command.add("--uri", default="tcp://127.0.0.1:10400", help="tcp://HOST:PORT or unix://PATH (default: %(default)s)")
