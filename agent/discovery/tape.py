@@ -36,10 +36,9 @@ def _apart(ends: NDArray[np.int64], steps: NDArray[np.int8]) -> NDArray[np.int64
     taken, paths, count = np.zeros(columns, np.bool_), np.empty((len(ends), rows), np.int64), 0
     for end in ends:
         if not taken[end]:
-            path = backtrack(steps, end)
+            path = backtrack(steps, end, paths[count])
             if 2 * (end + 1 - path[0]) >= rows and not taken[path[0] + 1 : end + 1].any():
                 taken[path[0] : end + 1] = True
-                paths[count] = path
                 count += 1
     return paths[:count]
 

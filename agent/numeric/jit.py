@@ -1,37 +1,43 @@
-"""Compiles the inner loops."""
+"""Compiles the inner loops. numba takes half a second and 120 MB to load, so that waits until a kernel needs it."""
 
-import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
+from functools import cached_property, update_wrapper
+from typing import Any, TypeAlias, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kind: TypeAlias = Any
+"""What a kernel is compiled for: `int`, `float`, an array's dtype and dimensions, or a tuple's class and kinds."""
+
+
+class Kernel:
+    """A function that numba compiles at its first call. The result is kept on disk if there is anywhere to write it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        update_wrapper(self, function)
+
+    @cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        try:
+            return numba.njit(cache=True, fastmath=True, nogil=True)(self.function)
+        except RuntimeError:  # neither the package's folder nor the home is writable
+            return numba.njit(fastmath=True, nogil=True)(self.function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self.compiled._numba_type_
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        return self.compiled(*arguments, **named)
 
 
 def kernel(function: Function) -> Function:
-    """Compile with numba, and keep the result on disk if there is anywhere to write it."""
-    try:
-        return cast(Function, numba.njit(cache=True, fastmath=True, nogil=True)(function))
-    except RuntimeError:  # neither the package's folder nor the home is writable
-        return cast(Function, numba.njit(fastmath=True, nogil=True)(function))
-
-
-@kernel
-def _nothing() -> None:
-    pass
+    return cast(Function, Kernel(function))
 
 
 def start_compiler() -> None:
-    """Load what numba needs for its first kernel, but not scipy's linear algebra, which no kernel here uses.
-
-    That spares 12 MB and a third of the time. Call it while no other thread imports anything.
-    """
-    unused = "scipy.linalg.cython_blas"
-    if unused in sys.modules:
-        return
-    sys.modules[unused] = None  # type: ignore[assignment]  # importing it now fails, and numba does without
-    try:
-        _nothing()
-    finally:
-        del sys.modules[unused]
+    """Loads numba now."""
+    import numba  # noqa: F401

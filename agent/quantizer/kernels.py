@@ -1,9 +1,10 @@
-"""SLVQ's inner loops. They are apart because numba is slow to load, and large."""
+"""SLVQ's inner loops."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.numeric.jit import kernel
+from acorns.agent.numeric.linked import linked_kernel
 from acorns.protocols.speech import Floats
 
 
@@ -27,35 +28,34 @@ def _least(bits: NDArray[np.int32]) -> int:
     return int(least & 0xFFFFFFFF)
 
 
-@kernel
-def nearest(points: Floats, frames: Floats) -> NDArray[np.uint8]:
-    labels = np.empty(frames.shape[:2], np.uint8)
-    squares = np.empty(points.shape[2], np.float32)
+@linked_kernel
+def nearest(points: Floats, frames: Floats, squares: Floats, labels: NDArray[np.uint8]) -> None:
+    """Fills `labels`. Here and below, `squares` is room for a distance to each label."""
     bits = squares.view(np.int32)
     for stream in range(len(points)):
         for frame in range(len(frames)):
             distances_to(points[stream], frames[frame, stream], squares)
             labels[frame, stream] = _least(bits)
-    return labels
 
 
-@kernel
+@linked_kernel
 def adapt(
-    points: Floats, counts: Floats, reach: Floats, frames: Floats, first_reach: float, most: int, eager: bool
-) -> None:
+    points: Floats, counts: Floats, reach: Floats, frames: Floats, squares: Floats,
+    first_reach: float, most: int, eager: bool,
+) -> None:  # fmt: skip
     """Steps 1 and 2. `reach` is each radius as a squared distance.
 
     A full codebook lets a novel frame pass; if it is `eager`, that frame moves the nearest centroid.
     """
-    squares = np.empty(points.shape[2], np.float32)
     bits = squares.view(np.int32)
     for stream in range(len(points)):
         for frame in range(len(frames)):
             vector = frames[frame, stream]
             distances_to(points[stream], vector, squares)
             label = _least(bits)
+            rarest = _least(counts[stream].view(np.int32))
             inside = squares[label] <= reach[stream, label]
-            inside |= eager and counts[stream].min() > 0
+            inside |= eager and counts[stream, rarest] > 0
             if not inside:
                 for other in range(len(squares)):
                     inside |= squares[other] <= reach[stream, other]
@@ -65,7 +65,7 @@ def adapt(
                 for value in range(len(vector)):
                     points[stream, value, label] += (vector[value] - points[stream, value, label]) / count
             else:
-                label = int(np.argmin(counts[stream]))
+                label = rarest
                 if counts[stream, label] == 0:
                     counts[stream, label], reach[stream, label] = 1, first_reach
                     for value in range(len(vector)):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.parts.frames import Layout
+from acorns.agent.quantizer.kernels import adapt, nearest
 from acorns.protocols.speech import Codebook, Features, Floats, Labels, Utterance
 
 _UNUSED = 1e9  # where a label that is not in use sits, so that the search needs no branch
@@ -93,18 +94,9 @@ class Slvq:
         self.sleep()
 
     def adapt(self, frames: Floats) -> None:
-        from acorns.agent.quantizer.kernels import adapt
-
-        first_reach = self.settings.first_radius**self._power
-        adapt(
-            self.points,
-            self.counts,
-            self.reach,
-            _split(frames, self.settings),
-            first_reach,
-            self.settings.memory,
-            self.settings.voice,
-        )
+        settings, squares = self.settings, np.empty(self.points.shape[2], np.float32)
+        rules = settings.first_radius**self._power, settings.memory, settings.voice
+        adapt(self.points, self.counts, self.reach, _split(frames, settings), squares, *rules)
         self.awake_frames += len(frames)
 
     @property
@@ -141,9 +133,9 @@ def _split(frames: Floats, settings: Clustering) -> Floats:
 
 
 def _nearest(points: Floats, frames: Floats, settings: Clustering) -> NDArray[np.uint8]:
-    from acorns.agent.quantizer.kernels import nearest
-
-    return nearest(points, _split(frames, settings))
+    labels = np.empty((len(frames), settings.streams), np.uint8)
+    nearest(points, _split(frames, settings), np.empty(points.shape[2], np.float32), labels)
+    return labels
 
 
 class Quantizer:

@@ -17,7 +17,6 @@ from typing import IO, Self
 import psutil
 
 from acorns.launch.supervision.forking import Starter
-from acorns.nodes.runtime.forker import WITH_KERNELS
 from acorns.nodes.runtime.options import REFUSED, Options
 from acorns.nodes.runtime.vigil import Vigil
 from acorns.protocols.address import Address, claim
@@ -124,7 +123,7 @@ class Supervisor:
             bus = stack.enter_context(Bus(self.address, "supervisor", ["health", "ping"]))
             starter = stack.enter_context(Starter())
             stack.callback(self._stop_children)
-            for name in sorted(["proxy", *self._names], key=WITH_KERNELS.__contains__):
+            for name in ("proxy", *self._names):
                 self._children[name] = Child(name, self.options, starter, self._log)
             thread = threading.Thread(target=self._run, args=(bus,), daemon=True)
             thread.start()

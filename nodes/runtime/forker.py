@@ -9,40 +9,34 @@ import json
 import os
 import signal
 import socket
-from collections.abc import Iterable
+import sys
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
-from acorns.nodes.runtime.options import Options
+from acorns.nodes.runtime.options import Options, module_of
 
-WITH_KERNELS = ("quantizer", "recognizer")  # numba is loaded when the first of these is asked for
 LONGEST_REQUEST = 1 << 17
 
 
-def _load(modules: Iterable[str]) -> None:
-    for module in modules:
-        importlib.import_module(f"acorns.{module}")
-
-
-@cache
-def _load_kernels() -> None:
-    """The kernels of the usual presets, each run once. A node would otherwise load its own copies."""
+def _load() -> None:
+    """What most nodes need, and the kernels of the usual presets, each run once."""
     import numpy as np
 
-    from acorns.agent.numeric import jit
+    from acorns.agent.numeric.linked import LinkedKernel
     from acorns.agent.parts.episode import Episode
     from acorns.agent.parts.model import Model
     from acorns.agent.pipeline import warm_up
     from acorns.agent.presets import PRESETS
 
-    jit.start_compiler()
-    _load(f"nodes.{name}" for name in WITH_KERNELS)
+    for name in ("quantizer", "recognizer"):
+        importlib.import_module(module_of(name))
     model = Model.blank(PRESETS["default"])
     frames = model.preset.frontend.layout.read(np.ones((12, model.preset.frontend.layout.columns)))
     for number in range(2):
         model.learn(Episode(number, frames.rows.ravel, {"word": 1.0}), frames)
     warm_up(model)
+    if LinkedKernel.built:  # start again without the compiler, which every node would inherit
+        os.execv(sys.executable, sys.orig_argv)
 
 
 def _tell(pipe: int, number: int) -> None:
@@ -55,6 +49,7 @@ def fork_on_request() -> tuple[str, Options]:
 
     A request brings the node's three standard streams, and a pipe that gets its pid and later its exit code.
     """
+    _load()
     requests, pipes = socket.socket(fileno=os.dup(0)), dict[int, int]()
 
     def report(*_: object) -> None:
@@ -64,7 +59,6 @@ def fork_on_request() -> tuple[str, Options]:
                 os.close(pipe)
 
     signal.signal(signal.SIGCHLD, report)
-    _load(["nodes.runtime.node", "agent.brain_model"])
     while True:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         request, files, _, _ = socket.recv_fds(requests, LONGEST_REQUEST, 4)
@@ -72,8 +66,6 @@ def fork_on_request() -> tuple[str, Options]:
             os._exit(0)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         (name, options), (*streams, pipe) = json.loads(request), files
-        if name in WITH_KERNELS:
-            _load_kernels()
         gc.freeze()  # a collection writes to every object that it visits, and so copies its page
         if not (pid := os.fork()):
             break
