@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 from huggingface_hub import hf_hub_download
-from piper import PiperVoice, SynthesisConfig
+from piper_tts import PiperVoice, SynthesisConfig
 
 from acorns.protocols.speech import RATE, Floats
 from training.material import Clip, Material, save
