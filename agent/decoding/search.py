@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.numeric.jit import kernel
+from acorns.agent.numeric.linked import linked_kernel
 from acorns.protocols.speech import Floats
 
 Ints = NDArray[np.int64]
@@ -95,20 +96,18 @@ def _move(
     return best
 
 
-@kernel
+@linked_kernel
 def _advance(
     rows: Floats, bounds: Ints, classes: Ints, steadiness: Floats, fees: Floats, moves: Floats, costs: Costs,
     tokens: _Tokens, frames: Floats, charges: Floats, may_begin: NDArray[np.bool_], now: int,
-    totals: Floats, links: Ints, endings: Floats,
-) -> Floats:  # fmt: skip
-    """Takes in frames from `now` on, and returns each concept's activation at each.
+    totals: Floats, links: Ints, endings: Floats, activations: Floats, room: tuple[Floats, Floats, Ints],
+) -> None:  # fmt: skip
+    """Takes in frames from `now` on, and fills in each concept's activation at each.
 
     Row t of `totals` has the best path through t frames for each class of last word. `links` has that word's concept,
     origin and end. `endings` has the best words that end there.
     """
-    count, gains = len(moves), np.empty(len(rows), np.float32)
-    activations = np.full((len(frames), len(classes)), DEAD, np.float32)
-    entries, sources = np.empty(count, np.float32), np.empty(count, np.int64)
+    count, (gains, entries, sources) = len(moves), room
     for frame in range(len(frames)):
         t = now + frame
         for after in range(count):
@@ -149,10 +148,9 @@ def _advance(
                     tokens.gains[last],
                     total,
                 )
-    return activations
 
 
-@kernel
+@linked_kernel
 def _best_token(bounds: Ints, tokens: _Tokens, before: int) -> float:
     best = DEAD
     for concept in range(len(tokens.reach)):
@@ -180,6 +178,7 @@ class Search:
         self._links = np.full((1, len(surprise), 4), -1, np.int64)
         self._endings = np.full((1, ENDINGS, 4), DEAD, np.float32)
         self._totals[0, 0] = 0
+        self._room = np.empty(lags, np.float32), np.empty(len(surprise), np.float32), np.empty(len(surprise), np.int64)
 
     def push(self, sounds: Floats, speech: Floats, explained: Floats) -> Floats:
         """Takes frames, and their likeness to their centroids. Returns each concept's best gain so far at each."""
@@ -194,10 +193,11 @@ class Search:
         if len(lexicon.concepts) > ENTERING and may_begin.any():
             fit = sounds @ lexicon.onsets.T
             may_begin &= fit >= np.partition(fit, -ENTERING, axis=1)[:, -ENTERING, None]
-        activations = _advance(
+        activations = np.full(may_begin.shape, DEAD, np.float32)
+        _advance(
             lexicon.rows, lexicon.bounds, lexicon.classes, lexicon.steadiness, self._fees, self._moves, self._costs,
             self._tokens, sounds * speech[:, None], self._costs.of_frames(speech, explained), may_begin,
-            self.now, self._totals, self._links, self._endings,
+            self.now, self._totals, self._links, self._endings, activations, self._room,
         )  # fmt: skip
         self.now = end
         return activations
