@@ -15,6 +15,7 @@ from acorns.protocols.messages import new_id
 from acorns.protocols.topics import TOPIC_OF, check_topic
 
 MAX_SENDERS = 1000
+_MORE, _READABLE = int(zmq.SNDMORE), int(zmq.POLLIN)  # pyzmq's enumerations are slow to use
 
 
 class Bus(Closing):
@@ -36,7 +37,7 @@ class Bus(Closing):
         context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
         self._out, self._in = self.sockets = context.socket(zmq.XPUB), context.socket(zmq.SUB)
         self._out.immediate = True  # nothing queues up while the link is down, to arrive stale
-        self._poller = zmq.Poller()
+        self._watched = [(socket, _READABLE) for socket in self.sockets]
         try:
             for subscription in subscriptions:
                 self._in.subscribe(subscription)
@@ -59,7 +60,6 @@ class Bus(Closing):
             socket.connect(endpoint.replace("://*", "://127.0.0.1"))
         except zmq.ZMQError as error:
             raise AcornsError(f"cannot connect to {self.address.url}: {error.strerror}") from None
-        self._poller.register(socket, zmq.POLLIN)
 
     @property
     def connected(self) -> bool:
@@ -91,7 +91,7 @@ class Bus(Closing):
     def publish(self, message: object, sample: int = 0) -> None:
         topic, payload = encode(message, Header(self.name, self.run, self._sent[type(message)], sample, time.time()))
         self._sent[type(message)] += 1
-        self._out.send(topic, zmq.SNDMORE)
+        self._out.send(topic, _MORE)
         self._out.send(payload)
 
     def offer(self, message: object, sample: int = 0) -> None:
@@ -101,7 +101,7 @@ class Bus(Closing):
 
     def receive(self, timeout: float) -> Envelope | None:
         """The next message; None after the time-out, or sooner if someone joins or leaves. Raises Malformed."""
-        ready = dict(self._poller.poll(_milliseconds(timeout)))
+        ready = dict(zmq.zmq_poll(self._watched, _milliseconds(timeout)))
         if self._out in ready:
             self._read_subscriptions()
         if self._in not in ready:

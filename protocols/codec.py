@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import threading
 import types
 import typing
 from collections.abc import Callable, Container, Sequence
@@ -22,6 +23,8 @@ T = TypeVar("T")
 Reader: TypeAlias = Callable[[Any], Any]
 ARRAYS: dict[Any, str] = {Floats: "<f4", NDArray[np.uint8]: "|u1"}
 MAX_TEXT = 1000
+KEPT_BYTES = 1 << 18  # a packer is used again, unless a message has made its buffer larger than this
+_thread = threading.local()
 
 
 class Malformed(AcornsError):
@@ -83,7 +86,11 @@ def decode(frames: Sequence[bytes], strict: Container[str] = ORDERS) -> Envelope
 
 
 def pack(value: object) -> bytes:
-    packed: bytes = msgpack.packb(value, default=_packable, unicode_errors="replace")  # paths need not be text
+    # Paths need not be text.
+    packer = vars(_thread).pop("packer", None) or msgpack.Packer(default=_packable, unicode_errors="replace")
+    packed: bytes = packer.pack(value)
+    if len(packed) <= KEPT_BYTES:
+        _thread.packer = packer
     return packed
 
 
@@ -153,37 +160,40 @@ def _expect(value: Any, kind: type) -> Any:
     return value
 
 
-def _read_float(value: Any) -> float:
-    number = float(value) if type(value) is int else _expect(value, float)
-    if not abs(number) < 1e15:
-        raise Malformed(f"{number} is not a usable number")
-    return float(number)
+def _read_float(value: Any) -> Any:
+    if type(value) is not float:
+        value = float(value) if type(value) is int else _expect(value, float)
+    if not -1e15 < value < 1e15:
+        raise Malformed(f"{value} is not a usable number")
+    return value
 
 
-def _read_int(value: Any) -> int:
-    if abs(_expect(value, int)) >= 2**62:
-        raise Malformed(f"{value} is out of range")
-    return int(value)
+def _read_int(value: Any) -> Any:
+    if type(value) is not int or not -(2**62) < value < 2**62:
+        raise Malformed(f"{_expect(value, int)} is out of range")
+    return value
 
 
-def _read_text(value: Any) -> str:
-    if len(_expect(value, str)) > MAX_TEXT:
+def _read_text(value: Any) -> Any:
+    if type(value) is not str or len(value) > MAX_TEXT:
+        _expect(value, str)
         raise Malformed(f"the text is longer than {MAX_TEXT} characters")
-    return str(value)
+    return value
 
 
 def _read_array(value: Any, dtype: str) -> Any:
     if _expect(value, dict).get("dtype") != dtype:
         raise Malformed(f"expected an array of dtype {dtype}")
-    shape, data = [_read_int(n) for n in _expect(value.get("shape"), list)], _expect(value.get("data"), bytes)
-    sound = 0 < len(shape) <= 3 and all(0 <= n <= MAX_MESSAGE_BYTES for n in shape)
-    if not sound or math.prod(max(n, 1) for n in shape) > MAX_MESSAGE_BYTES:
+    shape, data, room = _expect(value.get("shape"), list), _expect(value.get("data"), bytes), 1
+    for length in shape[:4]:
+        room *= _read_int(length) or 1
+    if not 0 < len(shape) <= 3 or min(shape) < 0 or room > MAX_MESSAGE_BYTES:
         raise Malformed("the array's shape is out of range")
-    if math.prod(shape) * np.dtype(dtype).itemsize != len(data):
+    if math.prod(shape) * int(dtype[2:]) != len(data):
         raise Malformed("the array's shape does not match its data")
     # A copy is writable, so that numba compiles no second, read-only version of its kernels.
-    array = np.frombuffer(data, dtype).reshape(shape).copy()
-    if not np.isfinite(array).all():
+    array = np.ndarray(shape, dtype, bytearray(data))
+    if dtype == "<f4" and 0 in np.isfinite(array).tobytes():  # `all` takes longer to start than this to finish
         raise Malformed("the array holds NaN or infinity")
     return array
 

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from acorns.agent.numeric.linked import linked_kernel
 from acorns.protocols.speech import RATE, Floats
 
 SPAN = 15  # frames on each side over which the variance is taken
@@ -10,16 +11,28 @@ SHORTEST, LONGEST = RATE // 500, RATE // 75  # periods, in samples
 APERIODIC = 0.25  # a frame that differs more than this from itself a period later has no pitch
 
 
-def semitones(frames: Floats) -> Floats:
-    """Each frame's pitch above 100 Hz, or NaN, from its first dip in the normalised difference function."""
-    size, width = frames.shape[1], frames.shape[1] - LONGEST
-    products = np.fft.irfft(np.fft.rfft(frames) * np.fft.rfft(frames[:, :width], size).conj())[:, 1 : LONGEST + 1]
-    energy = np.square(frames, dtype=np.float64).cumsum(axis=1)
-    difference = energy[:, width - 1, None] + energy[:, width:] - energy[:, :LONGEST] - 2 * products + 1e-9
-    relative = (difference * np.arange(1, LONGEST + 1) / difference.cumsum(axis=1))[:, SHORTEST - 1 :]
-    dips = (relative[:, :-1] < APERIODIC) & (relative[:, :-1] <= relative[:, 1:])
-    pitch = 12 * np.log2(RATE / 100 / (SHORTEST + dips.argmax(axis=1)))
-    return np.where(dips.any(axis=1), pitch, np.nan).astype(np.float32)
+@linked_kernel
+def _first_dips(frames: Floats, pitch: Floats) -> None:
+    width = frames.shape[1] - LONGEST
+    for frame in range(len(frames)):
+        samples, total, before = frames[frame], 0.0, 1.0
+        for lag in range(1, LONGEST + 1):
+            difference, later = np.float32(1e-9), samples[lag:]
+            for at in range(width):
+                difference += (samples[at] - later[at]) ** 2
+            total += difference
+            relative = difference * lag / total
+            if lag > SHORTEST and before < APERIODIC and before <= relative:
+                pitch[frame] = 12 * np.log2(RATE / 100 / (lag - 1))
+                break
+            before = relative
+
+
+def semitones(frames: Floats, unvoiced: float = np.nan) -> Floats:
+    """Each frame's pitch above 100 Hz, from its first dip in the normalised difference function."""
+    pitch = np.full(len(frames), unvoiced, np.float32)
+    _first_dips(np.ascontiguousarray(frames), pitch)
+    return pitch
 
 
 def attention(pitch: Floats) -> Floats:

@@ -40,7 +40,7 @@ class Voiced:
             self._audio[: (len(frames) - 1) * self.hop + PITCH_WINDOW],
             self._audio[len(frames) * self.hop :],
         )
-        pitch = np.fmax(semitones(frames_of(audio, PITCH_WINDOW, self.hop)) + 12, 0)
+        pitch = semitones(frames_of(audio, PITCH_WINDOW, self.hop), unvoiced=-12) + 12
         timbre = timbre_frames(audio[(PITCH_WINDOW - WINDOW) // 2 :], self.hop)
         return self.layout.frames(frames.levels_db, pitch, speech, timbre, unit(sounds))
 

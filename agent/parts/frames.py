@@ -36,7 +36,8 @@ class Layout:
         return Frames(np.asarray(rows, np.float32), self)
 
     def frames(self, levels_db: Floats, *fields: Floats) -> "Frames":
-        return self.read(np.ascontiguousarray(np.column_stack([levels_db, *fields])))
+        columns = [field[:, None] if field.ndim == 1 else field for field in (levels_db, *fields)]
+        return self.read(np.ascontiguousarray(np.concatenate(columns, axis=1)))
 
     def join(self, pieces: Iterable["Frames"]) -> "Frames":
         none = np.zeros((0, self.columns), np.float32)
