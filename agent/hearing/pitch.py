@@ -20,8 +20,8 @@ def _first_dips(frames: Floats, pitch: Floats) -> None:
             difference, later = np.float32(1e-9), samples[lag:]
             for at in range(width):
                 difference += (samples[at] - later[at]) ** 2
-            total += difference
-            relative = difference * lag / total
+            total += float(difference)
+            relative = float(difference) * lag / total
             if lag > SHORTEST and before < APERIODIC and before <= relative:
                 pitch[frame] = 12 * np.log2(RATE / 100 / (lag - 1))
                 break
