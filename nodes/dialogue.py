@@ -1,4 +1,4 @@
-"""The dialogue node. Hears `heard`, scenes and requests; emits `word`, `response`, `reply`, `lesson` and `doubt`.
+"""The dialogue node. Hears `heard`, scenes and requests; emits `word`, `response`, `awake`, `reply` and `lesson`.
 
 It holds the brain's lock, and a request that changes the brain is done only once the recognizer has that change.
 """
@@ -22,9 +22,9 @@ from acorns.nodes.sleep.schedule import Sleeper
 from acorns.protocols import steps
 from acorns.protocols.codec import Envelope, from_plain, pack, unpack
 from acorns.protocols.limits import STALE_SECONDS
-from acorns.protocols.messages import Cancel, Forget, Mute, Reply, Request, Response, Sleep, Teach
+from acorns.protocols.messages import Cancel, Forget, Mute, Playback, Reply, Request, Response, Sleep, Teach
 from acorns.protocols.speech import RATE, Word
-from acorns.protocols.steps import Input, Lesson, Part, Restore, Snapshot, Step, Synced, Told
+from acorns.protocols.steps import Input, Lesson, Part, Restore, Shut, Snapshot, Step, Synced, Told, Watchful
 from acorns.protocols.topics import TOPIC_OF
 
 
@@ -36,13 +36,15 @@ class DialogueNode(Node):
     def __init__(self, options: Options, brain: Brain) -> None:
         self._brain, self._upstream = brain, Upstream()
         self._dialogue = Dialogue(Keeper(brain))
+        self._dialogue.speakers.study()
+        self._watchful = bool(brain.settings.always)  # as far as the frontend knows
         self._lesson, self._ledger = current_lesson(brain), Ledger(brain)
         self._announced = self._next_cancel = 0.0
         self._with_audio: deque[str] = deque(maxlen=20)  # the checkpoints that are to hold the taught audio
         super().__init__(options)
         self._teacher = Asker(self.bus)
         if path := self.saved_state(steps.DIALOGUE_STATE):
-            self._dialogue.state = from_plain(DialogueState, unpack(path.read_bytes()))
+            self._dialogue.resume(from_plain(DialogueState, unpack(path.read_bytes())))
             self.health.sample = self._dialogue.state.sample
         clock = (lambda: self.health.sample / RATE) if options.replay else time.monotonic
         self._sleeper = Sleeper(brain, options, clock)
@@ -56,6 +58,9 @@ class DialogueNode(Node):
         stale = step.origin == "live" and time.time() - step.unix > STALE_SECONDS
         self._say(self._dialogue.hear(step, stale))
         self._ledger.follow(step.items)
+        if step.items and isinstance(shut := step.items[0], Shut):
+            self._watchful = shut.watchful
+            self._alert()
         self._release()
         if parts := [item for item in step.items if isinstance(item, Part)]:
             self._checkpoint(parts)
@@ -72,7 +77,7 @@ class DialogueNode(Node):
             self._teacher.asked(message.id, envelope.header)
 
     def take(self, message: Input, sender: str, unix: float) -> None:
-        if isinstance(message, Lesson | Mute):
+        if isinstance(message, Lesson | Mute | Playback | Watchful):
             return
         if isinstance(message, Request) and (reply := self._ledger.again(message.id)):
             self.publish(reply)
@@ -85,6 +90,7 @@ class DialogueNode(Node):
             if isinstance(message, Forget | Restore):
                 self._wake(kill=True)  # it has read what is to be erased
             self._say(self._dialogue.take(message, sender, unix))
+            self._alert()
             self._describe()
 
     def tick(self, idle: bool) -> None:
@@ -106,7 +112,16 @@ class DialogueNode(Node):
                 self._wake()  # the stream waits, so that its speed does not matter
         if self._ledger.in_use != self._lesson and now > self._announced + 1:
             self._announce()
+        if idle and not sleeper.due:
+            self._dialogue.speakers.study()
         self.patience = 0.1 if sleeper.worker else 0.5
+
+    def _alert(self) -> None:
+        """Has the frontend listen through a mute if, and only if, some words are always heard."""
+        watchful = bool(self._dialogue.keeper.settings.always)
+        if watchful != self._watchful and not self.options.replay:
+            self._watchful = watchful
+            self.publish(Watchful(watchful))
 
     def _say(self, said: list[Said]) -> None:
         for message in said:

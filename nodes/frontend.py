@@ -1,4 +1,4 @@
-"""The frontend node. Hears `audio` and `mute`; emits `features`, `utterance` and `level`."""
+"""The frontend node. Hears `audio`, `playback` and `mute`; emits `features`, `utterance` and `level`."""
 
 import time
 from pathlib import Path
@@ -10,23 +10,26 @@ from acorns.nodes.runtime.node import Node
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.sound.holds import Holds
 from acorns.protocols.codec import Envelope, pack
-from acorns.protocols.messages import MUTED_BY, Mute, Rejected, Reply
-from acorns.protocols.steps import FRONTEND_STATE, Input, Snapshot
+from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import MUTED_BY, Mute, Playback, Rejected, Reply
+from acorns.protocols.steps import FRONTEND_STATE, Input, Snapshot, Watchful
 
 
 class FrontendNode(Node):
     name = "frontend"
     topics = ("audio", "snapshot")
-    inputs = ("mute",)
+    inputs = ("mute", "playback", "vigil")
     patience = 0.5
 
     def __init__(self, options: Options) -> None:
+        watchful = False  # without a brain, until the dialogue says otherwise
         if options.preset:
             preset = PRESETS[options.preset]
         else:
             with Brain(Path(options.brain)) as brain:
-                preset = brain.preset
+                preset, watchful = brain.preset, bool(brain.settings.always)
         self._reception = Reception(preset.ears(), options.resume_sample or 0, options.quiet_until)
+        self._reception.timeline.watchful = watchful
         self._last_arrival = time.monotonic()
         super().__init__(options)
         self._holds = None if options.replay else Holds(self.bus.address)
@@ -52,6 +55,13 @@ class FrontendNode(Node):
             if self._holds:
                 self._holds.save(self._reception.timeline.shut)
             self.publish(Reply(message.id))
+        elif isinstance(message, Watchful):
+            self._reception.timeline.watchful = message.watchful
+        elif isinstance(message, Playback):
+            try:
+                self._reception.expect(message)
+            except AcornsError as error:
+                self.reject(Rejected("playback", sender, str(error)))
 
     def tick(self, idle: bool) -> None:
         if idle and time.monotonic() - self._last_arrival > DEAF_SECONDS:

@@ -80,6 +80,7 @@ class AsyncClient(Requests[Coroutine[Any, Any, Reply]]):
     configure = _in_a_thread(Client.configure)
     scene = _in_a_thread(Client.scene)
     feed = _in_a_thread(Client.feed)
+    playing = _in_a_thread(Client.playing)
     status = _in_a_thread(Client.status)
 
     async def request(self, request: m.Request) -> Reply:

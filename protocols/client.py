@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
+
 from acorns.protocols import messages as m
 from acorns.protocols.address import QUEUE_MESSAGES, Address, PathLike
 from acorns.protocols.bus import Bus
@@ -188,7 +190,7 @@ class Client(Requests[Reply], Closing):
         self.address, self.name, self.patience = Address.of(brain, bus, keys), name, patience
         self._outlet: Bus | None = None
         self._lock = threading.Lock()
-        self._fed_samples, self._fed_until = 0, 0.0
+        self._fed_samples, self._fed_until, self._playing_until = 0, 0.0, 0.0
 
     def listen(
         self, *topics: str, origins: Iterable[Origin] = ("live",), max_age: float | None = None, gaps: bool = True
@@ -226,6 +228,18 @@ class Client(Requests[Reply], Closing):
             time.sleep(max(0.0, began + seconds - now))
             self.publish(m.Audio(self._fed_samples, began, block, end=end and start + len(block) == len(samples)))
             self._fed_samples, self._fed_until = self._fed_samples + len(block), began + seconds
+
+    def playing(self, samples: Floats, start_unix: float | None = None) -> None:
+        """Says what the robot's loudspeaker is about to play, mono at 16 kHz, so that its echo is cancelled.
+
+        By default it starts now, or after what was announced before. No samples: the loudspeaker falls silent now.
+        """
+        samples = np.asarray(samples)
+        m.require(samples.dtype.kind == "f" or not samples.size, "audio samples must be numbers from -1 to 1")
+        if start_unix is None:
+            start_unix = max(time.time(), self._playing_until) if len(samples) else time.time()
+        self.publish(m.Playback(start_unix, samples.astype(np.float32)))
+        self._playing_until = start_unix + len(samples) / RATE
 
     def publish(self, message: object) -> None:
         """Sends any message once. While the agent is away it is lost, so that it cannot arrive stale."""

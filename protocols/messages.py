@@ -13,6 +13,7 @@ from acorns.protocols.limits import (
     MAX_MESSAGE_BYTES,
     MAX_MUTE_SECONDS,
     MAX_PATIENCE_SECONDS,
+    MAX_PLAYBACK_SECONDS,
     MAX_SAMPLE,
 )
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin, Word
@@ -53,6 +54,17 @@ class Audio:
     def __post_init__(self) -> None:
         require(0 <= self.sample < MAX_SAMPLE, "the sample index is out of range")
         check_samples(self.samples, MAX_BLOCK_SECONDS)
+
+
+@dataclass(slots=True)
+class Playback:
+    """What a loudspeaker near the microphone plays from this time on, in place of all that was announced for then."""
+
+    unix: float
+    samples: Floats  # none, if it falls silent
+
+    def __post_init__(self) -> None:
+        check_samples(self.samples, MAX_PLAYBACK_SECONDS)
 
 
 @dataclass(slots=True)
@@ -286,7 +298,7 @@ class Settings:
     active: list[str] | None = None
     also_wake: list[str] = field(default_factory=list)  # further wake words
     always: list[str] = field(default_factory=list)  # heard at any time, as a stop must be
-    patience: float = 1.5  # the seconds of silence for which an unfinished command is waited on
+    patience: float = 1.4  # the seconds of silence for which an unfinished command is waited on
     voices: list[str] | None = None  # the speakers who are obeyed; nil for anyone
 
     @property

@@ -56,6 +56,28 @@ class Sound:
 
 
 @dataclass(slots=True)
+class Near:
+    """A voice has stood out of the other sound and was last heard at this sample."""
+
+    until: int
+
+
+@dataclass(slots=True)
+class Shut:
+    """The ears are held shut up to this sample, or the audio has stopped there."""
+
+    until: int
+    watchful: bool = False  # the frontend listens all the same
+
+
+@dataclass(slots=True)
+class Watchful:
+    """Whether some words are always heard, so that the frontend must listen even while it is muted."""
+
+    watchful: bool
+
+
+@dataclass(slots=True)
 class Part:
     """A piece of a checkpoint: the next bytes of the file of this name. A new generation's parts name no checkpoint."""
 
@@ -65,7 +87,9 @@ class Part:
     last: bool = False
 
 
-Item: TypeAlias = Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Alike | Reviewed | Sound | Part
+Item: TypeAlias = (
+    Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Alike | Reviewed | Sound | Near | Shut | Part
+)
 
 
 @dataclass(slots=True)
@@ -121,7 +145,7 @@ class Restore(m.Request):
 
 Upkeep: TypeAlias = m.Examples | m.Forget | Restore | m.Attention | m.Configure  # of the brain
 Told: TypeAlias = m.Teach | m.Cancel | m.Feedback | m.Recall | m.Scene | Upkeep  # to the dialogue
-Input: TypeAlias = Told | m.Sleep | m.Mute | Lesson
+Input: TypeAlias = Told | m.Sleep | m.Mute | m.Playback | Watchful | Lesson
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from acorns.agent.brain.derived import Generations
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.steps import Part
 
-STATES_VERSION = 2  # raised whenever the state that a node saves changes its form
+STATES_VERSION = 3  # raised whenever the state that a node saves changes its form
 MODEL = "model.sqlite"  # in place of the database: the same, but with no audio
 MADE_BY = "made-by.txt"
 

@@ -1,11 +1,15 @@
 """The dialogue manager (D5.3 sections 3 and 4): pairs tags with utterances, decides what is learned, and answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TypeAlias
 
 from acorns.agent.brain.derived import last_report
 from acorns.agent.brain.keeper import Keeper
-from acorns.agent.dialogue.gate import Gate
+from acorns.agent.dialogue.floor import Floor, FloorNews, Over
+from acorns.agent.dialogue.gate import Wakefulness
+from acorns.agent.dialogue.speakers import Speakers
 from acorns.agent.hearing.endpoints import is_clipped
 from acorns.protocols import messages as m
 from acorns.protocols.errors import AcornsError
@@ -13,13 +17,14 @@ from acorns.protocols.limits import MAX_TAGS
 from acorns.protocols.speech import NOTHING, RATE, Heard, Utterance, Word
 from acorns.protocols.steps import Restore, Sound, Step, Told
 
-Said: TypeAlias = Word | m.Response | m.Reply | m.Rejected | m.Gap
+Said: TypeAlias = Word | m.Response | m.Awake | m.Reply | m.Rejected | m.Gap
 
 SCENE_WAIT_SECONDS = 2.5  # tags may be two seconds late, and take a moment to travel
 RECENT_SECONDS = 120
 RECENT_UTTERANCES = 32
 MAX_SCENES = 5000
 CLIPPED = "it is clipped: speak more softly, or turn the microphone's gain down"
+OBEYED = "that was heard as {}, which is always obeyed; if it was the lesson, give its tags with `acorns correct`"
 
 
 @dataclass(slots=True)
@@ -45,6 +50,7 @@ class Invitation:
     teach: m.Teach
     sender: str
     unix: float
+    obeyed: str = ""  # a word that is always heard, and was said in its place
 
 
 @dataclass(slots=True)
@@ -52,7 +58,7 @@ class DialogueState:
     """All that the dialogue knows between two utterances, beside the brain."""
 
     sample: int = 0
-    awake_until: float = 0.0
+    awake: Wakefulness = field(default_factory=Wakefulness)
     invitation: Invitation | None = None
     recent: list[Recent] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
@@ -65,42 +71,39 @@ class Dialogue:
     """
 
     def __init__(self, keeper: Keeper) -> None:
-        self.keeper, self.state = keeper, DialogueState()
-        self._gate: Gate | None = None
-        self._sound: Sound | None = None
+        self.keeper, self.speakers = keeper, Speakers(keeper.brain)
+        self.resume(DialogueState())
+
+    def resume(self, state: DialogueState) -> None:
+        self.state, self._floor = state, Floor(state.awake, self.speakers.name)
         self._answers: Invitation | None = None  # the invitation that the open utterance answers
 
     def hear(self, step: Step, stale: bool = False) -> list[Said]:
         """A stale step can still be learned from, but gives no commands."""
         said: list[Said] = []
-        if step.sample < self.state.sample:
-            self.state.awake_until = 0.0
-        self.state.sample = step.sample
-        said += self._silence(stale)
+        if step.sample < self.state.sample:  # another stream, with times of its own
+            said += self._follow(chain(self._floor.interrupt(), self._floor.release()))
+            self.resume(replace(self.state, awake=Wakefulness()))
+        floor = self._floor
+        self.state.sample, floor.step = step.sample, step
+        said += self._follow(floor.silence() if stale else ())
         for item in step.items:
-            if isinstance(item, Utterance) and item.state != "ended":
-                said += self.interrupt()
-                if item.state == "started":
-                    self._begin(item, step)
-                    said += self._silence(stale)
-            elif self._gate and isinstance(item, Word | Sound | Heard) and item.utterance == self._gate.utterance:
-                if isinstance(item, Word):
-                    said += self._gate.push(item, step)
-                elif isinstance(item, Sound):
-                    self._sound = item
-                else:
-                    said += self._conclude(self._gate, item, step)
-        return said + self._settle(step)
-
-    def interrupt(self) -> list[Said]:
-        """Gives up the open utterance, as after a gap."""
-        gate, self._gate, self._sound, self._answers = self._gate, None, None, None
-        if gate is None:
-            return []
-        self.state.awake_until = gate.awake_until
-        return [*gate.revoke()]
+            if not isinstance(item, Utterance):
+                said += self._follow(floor.push(item))
+            elif item.state == "started":
+                said += self._begin(item, step) + self._follow(floor.silence() if stale else ())
+            elif item.state == "broken":
+                self._answers = None
+                said += self._follow(floor.interrupt())
+            if isinstance(item, Heard):
+                self._answers = None
+        return said + self._follow(floor.pass_time()) + self._settle(step)
 
     def take(self, message: Told, sender: str, unix: float) -> list[Said]:
+        about_the_last = isinstance(message, m.Feedback | m.Recall)
+        return self._follow(self._floor.release() if about_the_last else ()) + self._take(message, sender, unix)
+
+    def _take(self, message: Told, sender: str, unix: float) -> list[Said]:
         match message:
             case m.Scene():
                 return self._see(message, sender, unix)
@@ -117,42 +120,36 @@ class Dialogue:
             self.state.recent = [recent for recent in self.state.recent if recent.episode not in reply.episodes]
         return [reply]
 
-    def _begin(self, utterance: Utterance, step: Step) -> None:
-        invitation = self.state.invitation
-        self._answers = invitation if invitation and step.unix > invitation.unix else None
-        origin = "lesson" if self._answers else step.origin
-        settings = self.keeper.settings
-        if self._answers and self._answers.teach.trial:
-            settings = replace(settings, active=None, voices=None, **m.waking([]))
-        self._gate = Gate(utterance.id, origin, settings, self.state.awake_until)
-
-    def _silence(self, stale: bool) -> list[Said]:
-        if not stale or self._gate is None or self._gate.silenced:
-            return []
-        self._gate.silenced = True
-        gap = m.Gap("dialogue", "an utterance was recognised too late to act on, and was dropped")
-        return [*self._gate.revoke(), gap]
-
-    def _conclude(self, gate: Gate, heard: Heard, step: Step) -> list[Said]:
-        sound, invitation = self._sound, self._answers
-        said = self.interrupt()
-        response = gate.respond(heard, step)
-        spoken = heard.voiced or bool(response.words)
-        if spoken and not gate.silenced:
-            said.append(response)
-        if sound is None or not len(sound.samples):
-            return said
-        recent = Recent(sound, response, settled=invitation is not None or not heard.voiced)
-        if spoken:
-            self.state.recent = [*self.state.recent, recent][-RECENT_UTTERANCES:]
-        if invitation and invitation is self.state.invitation:
-            lasting_noise = invitation.teach.tags == [NOTHING] and len(sound.samples) > 1.5 * RATE
-            if heard.voiced or lasting_noise:
-                self.state.invitation = None
-                if (teach := invitation.teach).trial:
-                    return [*said, m.Reply(teach.id, tags=teach.tags, response=response)]
-                said.append(self.keeper.once(teach.id, lambda: self._teach(invitation, recent)))
+    def _begin(self, utterance: Utterance, step: Step) -> list[Said]:
+        invitation, settings, self._answers = self.state.invitation, self.keeper.settings, None
+        answers = invitation if invitation and step.unix > invitation.unix else None
+        if answers and answers.teach.trial:
+            settings = replace(settings, active=None, **m.waking([]))
+        said = self._follow(self._floor.begin(utterance, settings, answers.teach.tags if answers else ()))
+        self._answers = answers
         return said
+
+    def _follow(self, news: Iterable[FloorNews]) -> list[Said]:
+        return [said for one in news for said in (self._remember(one) if isinstance(one, Over) else [one])]
+
+    def _remember(self, over: Over) -> list[Said]:
+        """Keeps a turn for late tags, and teaches it if it was asked for."""
+        invitation = self._answers
+        recent = Recent(over.sound, over.response, settled=invitation is not None or not over.voiced)
+        if over.voiced or over.response.words:
+            self.state.recent = [*self.state.recent, recent][-RECENT_UTTERANCES:]
+        if invitation is None or invitation is not self.state.invitation:
+            return []
+        teach = invitation.teach
+        if over.urgent:
+            invitation.obeyed = over.urgent[0]
+            return [m.Reply(teach.id, "listening", tags=teach.tags, warnings=[OBEYED.format(invitation.obeyed)])]
+        if not (over.voiced or (teach.tags == [NOTHING] and len(over.sound.samples) > 1.5 * RATE)):
+            return []
+        self.state.invitation = None
+        if teach.trial:
+            return [m.Reply(teach.id, tags=teach.tags, response=over.response)]
+        return [self.keeper.once(teach.id, lambda: self._teach(invitation, recent))]
 
     def _invite(self, teach: m.Teach, sender: str, unix: float) -> list[Said]:
         if reply := self.keeper.answered(teach.id):
@@ -171,6 +168,7 @@ class Dialogue:
             return []
         self.state.invitation = None
         cause = f"heard no speech in {waiting.teach.timeout_seconds:g} s" if cancel.timed_out else "cancelled"
+        cause = OBEYED.format(waiting.obeyed) if waiting.obeyed and cancel.timed_out else cause
         return [m.Reply(cancel.id, "failed", f"{cause}; nothing was taught")]
 
     def _teach(self, invitation: Invitation, recent: Recent) -> m.Reply:
@@ -183,6 +181,8 @@ class Dialogue:
         return reply
 
     def _keep(self, request: str, example: m.Example, recent: Recent) -> m.Reply:
+        if recent.episode in self.keeper.brain.digests():  # a correction changes the tags, not who spoke
+            example.speaker = self.keeper.brain.entry(recent.episode).speaker
         episode = self.keeper.store(example, recent.sound.features, recent.episode)
         added, change = int(episode != recent.episode), self.keeper.brain.change
         recent.episode, recent.settled = episode, True
@@ -211,7 +211,13 @@ class Dialogue:
         return m.Reply(recall.id, response=recent.response, samples=recent.sound.samples)
 
     def _remembered(self, utterance: int | None) -> Recent:
-        wanted = [recent for recent in self.state.recent if utterance in (None, recent.sound.utterance)]
+        if any(utterance in (None, word.utterance) for word in self._floor.answered_early):
+            raise AcornsError("the talk in which that was said still goes on; try again at its next pause")
+        wanted = [
+            recent
+            for recent in self.state.recent
+            if utterance in (None, recent.sound.utterance, *(word.utterance for word in recent.response.words))
+        ]
         if not wanted:
             which = "no utterance is" if utterance is None else f"utterance {utterance} is not"
             raise AcornsError(f"{which} in memory: the agent keeps the last {RECENT_UTTERANCES} for {RECENT_SECONDS} s")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from acorns.agent.hearing.foreground import Foreground
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Utterance
 
 HOP = 160
@@ -19,10 +20,13 @@ PAUSE = 45  # quiet frames that close it
 FLOOR_SPAN = 160  # the noise level is the quietest moment of this span
 WARM_UP = 100  # a stream may begin in mid-speech, so its first noise level comes from this much audio
 TALK, BREATH = 200, 70  # an utterance this long is talk, which goes on if the next starts this soon after it closes
+MOMENT = 10  # the foreground is judged this often
+GONE, SURELY_GONE = 100, 130  # without its voice: the utterance closes at the next dip in the talk, or without one
 MIN_VOICED = 4  # frames that keep the pitch of the one before
 
 START_DB, HOLD_DB = 10.0, 4.5  # above the noise level: of a frame, and of the smoothed level
 RANGE_DB = 36.0  # this far under the utterance's peak is a pause, however quiet the room
+DIP_DB = 12.0  # under the backdrop
 QUIETEST_DB = -80.0
 
 _TAPER = np.hanning(WINDOW).astype(np.float32)
@@ -62,6 +66,9 @@ class Endpointer:
         self.earliest = sample  # no utterance may start before this
         self.start: int | None = None
         self.last_loud = sample
+        self.foreground = Foreground()
+        self.near_until = 0  # when a voice last stood out of other sound
+        self._moment_db = SILENCE_DB
         self._talk_until = 0
         self._unframed = np.zeros(0, np.float32)
         self._recent: deque[float] = deque([] if noise_db is None else [noise_db] * FLOOR_SPAN, maxlen=FLOOR_SPAN)
@@ -80,8 +87,9 @@ class Endpointer:
         """Just past the last sample that was looked at. An open utterance reaches at least this far."""
         return self.position + WINDOW - HOP
 
-    def push(self, samples: Floats, last: bool = False) -> list[Utterance]:
-        """With `last`, the stream ends here and an open utterance is closed."""
+    def push(self, samples: Floats, last: bool = False, echoic: NDArray[np.bool_] | None = None) -> list[Utterance]:
+        """With `last`, the stream ends here and an open utterance is closed. `echoic` samples are not speech."""
+        before = len(self._unframed)
         self._unframed = np.concatenate([self._unframed, samples])
         end = self.position + len(self._unframed)
         frames = frames_of(self._unframed, WINDOW, HOP)
@@ -91,21 +99,32 @@ class Endpointer:
             if not self._recent:
                 self.noise_db = self._smooth = float(levels[:WARM_UP].min())
                 self._recent.extend([self._smooth] * FLOOR_SPAN)
-            for frame, level in zip(frames, levels.tolist(), strict=True):
-                events += self._step(frame, level)
+            echoes = [False] * len(frames)
+            if echoic is not None and len(echoic):
+                echoes = echoic.take(np.arange(len(frames)) * HOP + WINDOW - 1 - before, mode="clip").tolist()
+            for frame, level, echo in zip(frames, levels.tolist(), echoes, strict=True):
+                events += self._step(frame, level, echo)
             self._unframed = self._unframed[len(frames) * HOP :]
         if last and self.start is not None:
             events.append(self._close(self.start, end))
         return events
 
-    def _step(self, frame: Floats, level: float) -> Iterator[Utterance]:
+    def _step(self, frame: Floats, level: float, echo: bool) -> Iterator[Utterance]:
         self.position += HOP
         self._smooth += 0.3 * (level - self._smooth)
         expired = self._recent[0] == self.noise_db
         self._recent.append(self._smooth)
         self.noise_db = min(self._recent) if expired else min(self.noise_db, self._smooth)
+        if level > self._moment_db and not echo:
+            self._moment_db = level
+        if self.position // HOP % MOMENT == 0:
+            if self.foreground.push(
+                self._moment_db, self.start is not None and self._moment_db > self.noise_db + START_DB
+            ):
+                self.near_until = self.position
+            self._moment_db = SILENCE_DB
         if self.start is None:
-            loud = level > QUIETEST_DB and level > self.noise_db + START_DB
+            loud = not echo and level > QUIETEST_DB and level > self.noise_db + START_DB
             self._loud_run = self._loud_run + 1 if loud else 0
             if self._loud_run < ONSET:
                 return
@@ -115,7 +134,7 @@ class Endpointer:
                 self.start, "started", max(self.start, self.judged), amid_talk=self.start < self._talk_until
             )
         self._peak = max(self._peak - 0.02, level)
-        loud = level > self._peak - RANGE_DB and self._smooth > self.noise_db + HOLD_DB
+        loud = not echo and level > self._peak - RANGE_DB and self._smooth > self.noise_db + HOLD_DB
         if loud:
             self.last_loud = self.position
         if self._voiced < MIN_VOICED:
@@ -123,11 +142,16 @@ class Endpointer:
             self._voiced += abs(self._period - before) < 0.05 * before
         # An utterance that is running out of room ends at ever shorter pauses, rather than inside a word.
         room = MAX_UTTERANCE_SECONDS * RATE - (self.position - self.start) - 2 * WINDOW
-        if self.position - self.last_loud >= min(PAUSE * HOP, room // 20):
+        paused, backdrop = self.position - self.last_loud >= min(PAUSE * HOP, room // 20), self.foreground.backdrop_db
+        if paused or (
+            backdrop is not None
+            and self.position - self.near_until >= (GONE if level < backdrop - DIP_DB else SURELY_GONE) * HOP
+        ):
             yield self._close(self.start, self.judged)
 
     def _close(self, start: int, end: int) -> Utterance:
         self.start, self.earliest, self._loud_run = None, end, 0
+        self.foreground.backdrop_db = None
         voiced = self._voiced >= MIN_VOICED
         if voiced and end - start > TALK * HOP:
             self._talk_until = end + BREATH * HOP
@@ -138,6 +162,7 @@ class Endpointer:
         return {
             "counters": np.array([self.position, self.earliest, self._loud_run, self._talk_until, self._smooth]),
             "recent": np.array(self._recent, np.float64),
+            "moments": np.array([*self.foreground.others, self.foreground.quiet, self._moment_db]),
             "unframed": self._unframed.astype(np.float64),
         }
 
@@ -145,6 +170,9 @@ class Endpointer:
         position, earliest, loud_run, talk_until, self._smooth = state["counters"].tolist()
         self.position, self.earliest, self._loud_run, self.start = int(position), int(earliest), int(loud_run), None
         self._talk_until = int(talk_until)
+        *others, quiet, self._moment_db = state["moments"].tolist()
+        self.foreground.quiet = int(quiet)
+        self.foreground.others.extend(others)
         self._recent = deque(state["recent"].tolist(), maxlen=FLOOR_SPAN)
         self.noise_db = min(self._recent, default=SILENCE_DB)
         self._unframed = state["unframed"].astype(np.float32)

@@ -33,14 +33,21 @@ class Frontend:
     def speaking(self) -> bool:
         return self._analysis is not None
 
-    def push(self, samples: Floats, last: bool = False) -> list[Utterance | Features]:
+    @property
+    def near_until(self) -> int:
+        """The sample at which a voice last stood out of other sound."""
+        return self._endpointer.near_until
+
+    def push(
+        self, samples: Floats, last: bool = False, echoic: NDArray[np.bool_] | None = None
+    ) -> list[Utterance | Features]:
         samples = np.asarray(samples, np.float32)
         if not np.abs(samples).max(initial=0) <= 16:
             samples = np.nan_to_num(samples).clip(-16, 16)
         self._audio = np.concatenate([self._audio, samples])
         self.sample += len(samples)
         messages: list[Utterance | Features] = []
-        for event in self._endpointer.push(samples, last):
+        for event in self._endpointer.push(samples, last, echoic):
             if event.state == "started":
                 self._take(event.id)
                 self._analysis, self._utterance, self._frame = self._ears.open(), event.id, 0

@@ -19,6 +19,7 @@ class Timeline:
     source: str = ""
     offset: int = 0  # from the source's indices to the stream's
     shut: dict[str, list[float]] = field(default_factory=dict)  # from when until when, by who holds the ears shut
+    watchful: bool = False  # some words are heard even then
 
     def place(self, source: str, audio: Audio) -> int | None:
         """The index in the stream of the block's first sample, or None if another source is still speaking."""
@@ -32,6 +33,9 @@ class Timeline:
         self.sample, self.unix = start + len(audio.samples), audio.unix + len(audio.samples) / RATE
         self.source = "" if audio.end else source
         return start
+
+    def sample_at(self, unix: float) -> int:
+        return self.sample + round((unix - self.unix) * RATE)
 
     def mute(self, holder: str, mute: Mute, unix: float) -> None:
         since, until = self.shut.pop(holder, [unix, unix])

@@ -10,16 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.brain.derived import load_arrays, pack_arrays
+from acorns.agent.hearing.echo import Echo
 from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.hearing.timeline import Timeline
 from acorns.agent.parts.frontend import Ears
-from acorns.protocols.messages import Audio, Gap, Level
+from acorns.protocols.limits import MAX_PATIENCE_SECONDS, MAX_PLAYBACK_SECONDS
+from acorns.protocols.messages import Audio, Gap, Level, Playback, require
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Floats, Utterance
-from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Item, Part, Snapshot, Sound
+from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Item, Near, Part, Shut, Snapshot, Sound
 
 RECENT_SECONDS = 30
 DEAF_SECONDS = 2.0
 HOPELESS_SECONDS = 10.0  # live audio that is older is skipped, in order to catch up
+BRISK_SECONDS = 2.0  # after an utterance the dialogue may be waiting for the rest, and is told the time at each block
 NO_AUDIO = "no audio is arriving"
 TOO_LATE = "the audio arrives too late to use: the processor is overloaded, or the machines' clocks differ"
 ZEROS = "the input is all zeros: is the microphone muted?"
@@ -38,7 +41,10 @@ class Reception:
         self._features: list[Floats] = []
         self._wanted: list[tuple[str, int]] = []  # the checkpoints that wait for a pause, each since this sample
         self._taken: deque[str] = deque(maxlen=20)
+        self._echo = Echo()
         self._flowing = False
+        self._near_until = 0
+        self._last_end: int | None = None  # of an utterance
         self._last_step = self._last_sound = self._last_level = 0
 
     def hear(self, source: str, audio: Audio, unix: float) -> list[object] | None:
@@ -49,23 +55,39 @@ class Reception:
         frontend, self.sample = self._frontend, start + len(audio.samples)
         gaps: list[Gap] = []
         heard: list[Utterance | Features] = []
-        if start != frontend.sample:
-            lost = absent_seconds if absent_seconds > 0.05 else abs(start - frontend.sample) / RATE
+        if start != (expected := frontend.sample + len(self._echo.held)):
+            lost = absent_seconds if absent_seconds > 0.05 else abs(start - expected) / RATE
             gaps += [Gap("frontend", f"{lost:.1f} s of audio were lost")] * self._flowing
-            heard += frontend.skip_to(start)
+            heard += self._skip_to(start)
         if not self._flowing or audio.samples.any():
             self._last_sound = self.sample
         self._flowing = not audio.end
         late = audio.origin == "live" and unix - audio.unix > HOPELESS_SECONDS
-        if late or (len(audio.samples) and self.timeline.is_shut(audio)):
+        shut = bool(len(audio.samples)) and self.timeline.is_shut(audio)
+        if late or (shut and not self.timeline.watchful):
             gaps += [Gap("frontend", TOO_LATE)] * (late and self.problem != TOO_LATE)
             self.problem = TOO_LATE if late else ""
-            heard += frontend.skip_to(self.sample)
+            heard += self._skip_to(self.sample)
         else:
             self.problem = ZEROS if self.sample - self._last_sound > DEAF_SECONDS * RATE else ""
-            self._remember(audio, start)
-            heard += frontend.push(audio.samples)
-        return [*gaps, *self._step(heard + frontend.finish() if audio.end else heard, audio)]
+            cleaned, first = self._echo.push(audio.samples, self.sample, audio.end), frontend.sample
+            if not shut:  # what is heard through a mute is neither taught nor recorded
+                for at in range(0, len(cleaned.samples), RATE):  # with what was held back, it may exceed a block
+                    unix = audio.unix + (first + at - start) / RATE
+                    self._remember(Audio(first + at, unix, cleaned.samples[at : at + RATE], audio.origin))
+            heard += frontend.push(cleaned.samples, echoic=cleaned.echoic)
+        news: list[Item] = [Shut(self.sample, self.timeline.watchful)] if shut else []
+        if frontend.near_until > self._near_until:
+            news.append(Near(frontend.near_until))
+        self._near_until = frontend.near_until
+        return [*gaps, *self._step(heard + frontend.finish() if audio.end else heard, audio, news)]
+
+    def expect(self, playback: Playback) -> None:
+        """Its echo is to be cancelled."""
+        if self.timeline.unix:  # or else no audio has come, which it could be in
+            seconds = playback.unix - self.timeline.unix
+            require(abs(seconds) <= MAX_PLAYBACK_SECONDS, f"it is {seconds:+.0f} s from the audio; give its Unix time")
+            self._echo.announce(self.timeline.sample_at(playback.unix), playback.samples, self.sample)
 
     def level(self, audio: Audio) -> list[Level]:
         """Of the block just heard, about twelve times a second."""
@@ -78,10 +100,13 @@ class Reception:
     def stall(self, replaying: bool) -> list[object]:
         """No audio has come for DEAF_SECONDS. A live utterance cannot wait for more."""
         self.problem = NO_AUDIO
-        if replaying or not (self._frontend.speaking and self._recent and self._recent[-1].origin == "live"):
+        if replaying or not (self._recent and self._recent[-1].origin == "live"):
             return []
-        step = self._step(self._frontend.skip_to(self._frontend.sample), self._recent[-1])
-        return [Gap("frontend", "the audio stopped in the middle of an utterance"), *step]
+        if self._frontend.speaking:
+            step = self._step(self._skip_to(self.sample), self._recent[-1], [])
+            return [Gap("frontend", "the audio stopped in the middle of an utterance"), *step]
+        awaited, self._last_end = self._just_ended(MAX_PATIENCE_SECONDS), None
+        return self._step([], self._recent[-1], [Shut(self.sample, self.timeline.watchful)]) if awaited else []
 
     def snapshot(self, snapshot: Snapshot, pack: Callable[[list[Audio]], bytes]) -> list[FeatureStep]:
         if snapshot.id in self._taken:
@@ -106,16 +131,23 @@ class Reception:
         A checkpoint therefore waits until none of that audio is from before it was asked for.
         """
         (checkpoint, since), state = self._wanted[0], self._frontend.state()
-        if (start := self.sample - len(state["audio"])) < since:
+        if (start := self.sample - len(state["audio"])) < since or len(self._echo.held):
             return []
         del self._wanted[0]
         state |= {"timeline": np.array(json.dumps(asdict(self.timeline))), "lead": self._samples(start, self.sample)}
         return [Part(checkpoint, FRONTEND_STATE, pack_arrays(state))]
 
-    def _remember(self, audio: Audio, start: int) -> None:
+    def _skip_to(self, sample: int) -> list[Utterance | Features]:
+        self._echo.forget()
+        return self._frontend.skip_to(sample)
+
+    def _just_ended(self, seconds: float) -> bool:
+        return self._last_end is not None and self.sample - self._last_end < seconds * RATE
+
+    def _remember(self, audio: Audio) -> None:
         if len(audio.samples):
-            self._recent.append(Audio(start, audio.unix, audio.samples, audio.origin))
-            while start - self._recent[0].sample > (max(RECENT_SECONDS, MAX_UTTERANCE_SECONDS) + 4) * RATE:
+            self._recent.append(audio)
+            while audio.sample - self._recent[0].sample > (max(RECENT_SECONDS, MAX_UTTERANCE_SECONDS) + 4) * RATE:
                 self._recent.popleft()
 
     def _samples(self, start: int, end: int) -> Floats:
@@ -126,21 +158,22 @@ class Reception:
                 samples[first - start : last - start] = block.samples[first - block.sample : last - block.sample]
         return samples
 
-    def _step(self, heard: list[Utterance | Features], audio: Audio) -> list[object]:
-        """The utterances' bounds, and then the step if one is due."""
-        items: list[Item] = []
+    def _step(self, heard: list[Utterance | Features], audio: Audio, items: list[Item]) -> list[object]:
+        """The utterances' bounds, and then the step if one is due. It begins with these items."""
         for item in heard:
             if isinstance(item, Features):
                 self._features.append(item.values)
             else:
                 features, self._features = self._features, []
+                self._last_end = item.end_sample if item.state == "ended" else None
                 if item.state == "ended" and features:
                     items.append(Sound(item.id, self._samples(item.id, item.end_sample), np.concatenate(features)))
             items.append(item)
         if self._wanted and len(audio.samples) and not self._frontend.speaking:
             items += self._checkpoint()
         # In silence a step a second is enough to keep the dialogue's time.
-        if not (items or audio.end or audio.sync or abs(self.sample - self._last_step) >= RATE):
+        due = self._just_ended(BRISK_SECONDS) or abs(self.sample - self._last_step) >= RATE
+        if not (items or audio.end or audio.sync or due):
             return []
         self._last_step = self.sample
         bounds = [item for item in heard if isinstance(item, Utterance) and item.end_sample >= self._quiet_until]

@@ -1,7 +1,11 @@
-"""The voice node. Hears `response` and `question`, and speaks; emits `mute` first, so the agent never hears itself."""
+"""The voice node. Hears `response` and `question`, and speaks.
+
+It emits `mute` and `playback` first, so that the agent never hears itself, and can still hear a stop.
+"""
 
 import time
 from pathlib import Path
+from typing import Any
 
 from acorns.agent.brain import Brain
 from acorns.agent.dialogue.voice import Voice, asking
@@ -12,8 +16,8 @@ from acorns.protocols.client import Client
 from acorns.protocols.codec import Envelope
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MUTE_SECONDS
-from acorns.protocols.messages import Question, Response
-from acorns.protocols.speech import RATE
+from acorns.protocols.messages import Playback, Question, Response
+from acorns.protocols.speech import RATE, Floats
 
 TOO_LATE_SECONDS = 3.0
 SPARE_SECONDS = 5.0  # the ears open by themselves after this much longer, should this process die while it speaks
@@ -41,12 +45,22 @@ class VoiceNode(Node):
                 device = portaudio.find_device(portaudio.list_devices(system), self.options.speaker, output=True)
                 self._client.mute(len(samples) / RATE + SPARE_SECONDS)
                 try:
-                    portaudio.play(system, device, samples, lambda: self.publish(self.health))  # so as not to seem hung
+                    self._play(system, device, samples)
                 finally:
                     self._client.mute(0)
             self.report()
         except AcornsError as error:
             self.report(f"cannot answer aloud: {error}")
+
+    def _play(self, system: Any, device: portaudio.Device, samples: Floats) -> None:
+        unannounced = [samples]
+
+        def meanwhile() -> None:
+            if unannounced:  # only now that the device is open, which may take long
+                self.publish(Playback(time.time(), unannounced.pop()))
+            self.publish(self.health)  # so as not to seem hung
+
+        portaudio.play(system, device, samples, meanwhile)
 
 
 def main(options: Options) -> None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from acorns.agent.brain import locked
 from acorns.agent.brain.derived import sweep
 from acorns.agent.brain.keeper import Keeper
-from acorns.agent.dialogue.gate import Gate
+from acorns.agent.dialogue.gate import Gate, Wakefulness
 from acorns.agent.dialogue.manager import Dialogue
 from acorns.agent.hearing.timeline import Timeline
 from acorns.agent.live.anchor import Anchor
@@ -300,7 +300,7 @@ FATES = st.tuples(
 
 @given(st.lists(FATES, max_size=6), st.sampled_from([None, "w"]), st.sampled_from([None, ["a"]]))
 def test_whatever_the_attention_each_added_word_ends_exactly_once(fates, wake, active):
-    gate = Gate(0, "live", m.Settings(wake=wake, active=active, min_confidence={"a": 0.5}), 0.0)
+    gate = Gate(0, "live", m.Settings(wake=wake, active=active, min_confidence={"a": 0.5}), Wakefulness())
     words = [Word(0, n, tag, n, n + 1, first, "added") for n, (tag, first, _, _) in enumerate(fates)]
     words += [Word(0, n, tag, n, n + 1, last, state) for n, (tag, _, last, state) in enumerate(fates) if state]
     said = [out for word in words for out in gate.push(word, Step(0, 0.0))] + gate.revoke()

@@ -38,6 +38,7 @@ def status(arguments: Namespace) -> int:
         stored = " Overheard speech is being stored." if "on" in (brain["scene"], brain["fill_in"]) else ""
         say(f"Learning from the scene: {brain['scene']}. Filling in: {brain['fill_in']}.{stored}")
         say(f"Wake word: {brain['wake'] or 'none'}. Active words: {brain['active'] or 'none'}.")
+        say(f"Always heard: {brain.get('always') or 'none'}. Voices obeyed: {brain.get('voices', 'all')}.")
     say()
     rows = [(n.name, n.pid or "", restarts[n.name], n.gaps, n.rejected, _state(n)) for n in nodes]
     say_table([("node", "pid", "restarts", "gaps", "rejected", "state"), *rows])
