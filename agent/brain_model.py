@@ -1,13 +1,17 @@
 """From a brain to a model: a generation with the later changes applied, or a new generation by sleeping."""
 
+from dataclasses import replace
+
 from acorns.agent.brain import Brain, Change
 from acorns.agent.brain.derived import DAMAGE, FeatureFiles, Generations, current_lesson
 from acorns.agent.learning.sleep import sleep
-from acorns.agent.parts.episode import Belief, Progress, SleepReport
+from acorns.agent.parts.episode import Belief, Episode, Progress, SleepReport
+from acorns.agent.parts.frames import Frames
+from acorns.agent.parts.learner import critic_of
 from acorns.agent.parts.model import Model, codebook_of
-from acorns.protocols.messages import Slept
+from acorns.protocols.messages import Settings, Slept, Take
 from acorns.protocols.speech import Codebook
-from acorns.protocols.steps import Alike, Lesson
+from acorns.protocols.steps import Lesson, Reviewed
 
 
 def _load_generation(brain: Brain, generation: int) -> Model | None:
@@ -41,8 +45,8 @@ class Knowledge:
         self._load(lesson.generation)
         self.follow(lesson)
 
-    def follow(self, lesson: Lesson) -> list[Alike]:
-        """Moves on to this lesson, and tells which of the new episodes sound like known tags."""
+    def follow(self, lesson: Lesson) -> list[Reviewed]:
+        """Moves on to this lesson, and tells what the learner made of the new episodes."""
         if lesson.generation != self.lesson.generation or lesson.change < self.lesson.change:
             self._load(lesson.generation)
         if lesson.change <= self.lesson.change:
@@ -50,7 +54,7 @@ class Knowledge:
         changes = self._brain.changes(self.lesson.change, lesson.change)
         self.damaged |= len(changes) != lesson.change - self.lesson.change
         self.lesson = lesson
-        return [Alike(change.episode, tags) for change in changes if (tags := self._apply(change))]
+        return [Reviewed(change.episode, takes) for change in changes if (takes := self._apply(change))]
 
     def _load(self, generation: int) -> None:
         model = _load_generation(self._brain, generation)
@@ -58,7 +62,7 @@ class Knowledge:
         self.lesson = Lesson(generation, Generations(self._brain).covers(generation))
         self.damaged, self.waiting = model is None, False
 
-    def _apply(self, change: Change) -> list[str]:
+    def _apply(self, change: Change) -> list[Take]:
         if change.action == "forget_episode":
             self.model.forget_episode(change.episode)
         elif change.action == "forget_tag":
@@ -66,9 +70,19 @@ class Knowledge:
         elif change.action == "learn":
             if change.features is not None and change.ears == self._preset.ears_key:
                 frames = self._preset.frontend.layout.read(change.features)
-                return self.model.learn(self._brain.episode(change.entry), frames)
+                return self._learn(self._brain.episode(change.entry), frames)
             self.waiting = True
         return []
+
+    def _learn(self, episode: Episode, frames: Frames) -> list[Take]:
+        """What it made of the episode, and then of those that are newly set aside."""
+        before, like = critic_of(self.model.learner), self.model.learn(episode, frames)
+        after = critic_of(self.model.learner)
+        take = (after and after.take(episode.id)) or Take(episode.id, list(episode.tags))
+        odd = (
+            [t for n, t in after.odd.items() if n != episode.id and t != before.odd.get(n)] if before and after else []
+        )
+        return [replace(take, like=take.like or like), *(other for other in odd if other.aside)]
 
 
 def load_model(brain: Brain, progress: Progress | None = None) -> Model:
@@ -84,9 +98,13 @@ def sleep_brain(brain: Brain, progress: Progress | None = None) -> Slept:
     model, report, lesson = _refit(brain, progress, writable=True)
     rates = {source: float(rate) for source, rate in report.error_rates.items()}
     alike = [list(pair) for pair in report.alike]
-    slept = Slept(lesson.generation + 1, lesson.change, bool(report.adopted), report.doubts, rates, alike)
+    slept = Slept(lesson.generation + 1, lesson.change, bool(report.adopted), report.doubts, rates, alike, report.takes)
     Generations(brain).save(slept, model.preset.ears_key, model.arrays())
     return slept
+
+
+def belief_of(settings: Settings) -> Belief:
+    return Belief(settings.overrule, settings.fill_in, settings.theta)
 
 
 def _refit(brain: Brain, progress: Progress | None, writable: bool) -> tuple[Model, SleepReport, Lesson]:
@@ -99,7 +117,7 @@ def _refit(brain: Brain, progress: Progress | None, writable: bool) -> tuple[Mod
         [brain.episode(entry) for entry in entries],
         previous=None if knowledge.damaged else knowledge.model,
         cache=cache,
-        belief=Belief(settings.overrule, settings.fill_in, settings.theta),
+        belief=belief_of(settings),
         progress=progress,
     )
     return model, report, lesson

@@ -72,6 +72,12 @@ def warned(reply: m.Reply) -> m.Reply:
     return reply
 
 
+def with_deafness(client: Client, error: AcornsError) -> AcornsError:
+    """The error, and then why the agent hears nothing, if that is so."""
+    problems = [health.problem for health in client.status().values() if health.problem]
+    return AcornsError("; ".join([str(error), *problems[:1]]))
+
+
 @contextmanager
 def link(arguments: Namespace, progress: Progress, create: bool = False) -> Iterator[Ask]:
     """A function that has a request carried out, and raises AcornsError if it fails."""

@@ -2,15 +2,21 @@
 
 import json
 import re
+import shlex
 import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from acorns.protocols.wording import counted as counted
+
 if TYPE_CHECKING:
-    from acorns.protocols.messages import Response
+    from acorns.agent.learning.advice import Finding
+    from acorns.protocols.messages import Level, Response
     from acorns.protocols.speech import Word
+
+METER = 30  # characters
 
 
 def plain(text: str) -> str:
@@ -44,8 +50,11 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
         say("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def say_finding(finding: "Finding") -> None:
+    say(f"  - {finding.text}")
+    say(f"    {finding.remedy}")
+    if finding.command:
+        say(f"      acorns {shlex.join(finding.command)}")
 
 
 def describe_words(words: Sequence["Word"]) -> str:
@@ -53,12 +62,18 @@ def describe_words(words: Sequence["Word"]) -> str:
 
 
 def describe(response: "Response") -> str:
-    if not response.attending:
-        return "(not attending: the wake word comes first)"
+    if not response.attending and not response.words:
+        return "(not attending: the wake word comes first, in a voice that it obeys)"
+    who = f"{response.speaker}: " if response.speaker else ""
     if response.decision == "unknown":
-        return "I don't know that"
-    question = f"did you mean {describe_words(response.candidates[:3])}?" if response.decision == "unsure" else ""
-    return f"{describe_words(response.words)}  {question}".strip()
+        return f"{who}I don't know that"
+    begin = {command.words[0].start for command in response.commands[1:] if command.words}
+    said = "  ".join("|  " * (word.start in begin) + describe_words([word]) for word in response.words)
+    if response.decision == "unsure" and response.candidates:
+        said += f"  did you mean {describe_words(response.candidates[:3])}?"
+    elif response.decision == "unsure":
+        said += "  unsure: there was more, which I did not understand"
+    return who + said.strip()
 
 
 @contextmanager
@@ -76,6 +91,24 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=redirect) as bar:
         task = bar.add_task("starting", total=None)
         yield lambda stage, done, total: bar.update(task, description=plain(stage), completed=done, total=total or None)
+
+
+@contextmanager
+def level_meter() -> Iterator[Callable[["Level"], None]]:
+    """Shows how loud the input is: on the last line of a terminal, and nowhere otherwise."""
+
+    def draw(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r{text:<{METER + 12}}\r", end="", file=sys.stderr, flush=True)
+
+    def show(level: "Level") -> None:
+        bar = ("#" if level.speaking else "-") * round(METER * min(1, 1 + level.level_db / 70))
+        draw(f"  [{bar:<{METER}}] {level.level_db:.0f} dB")
+
+    try:
+        yield show
+    finally:
+        draw("")
 
 
 def _width(text: str) -> int:

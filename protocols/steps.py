@@ -27,14 +27,6 @@ class Lesson:
 
 
 @dataclass(slots=True)
-class Alike:
-    """The known tags that a newly learned episode sounds like."""
-
-    episode: int
-    tags: list[str]
-
-
-@dataclass(slots=True)
 class Reviewed:
     """What the learner made of a new episode, and of the earlier ones that it puts in doubt."""
 
@@ -88,7 +80,7 @@ class Part:
 
 
 Item: TypeAlias = (
-    Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Alike | Reviewed | Sound | Near | Shut | Part
+    Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Reviewed | Sound | Near | Shut | Part
 )
 
 

@@ -66,4 +66,5 @@ def _report(
         if belief.may_doubt(episode) and example.tags:
             told[belief.source_of(episode)] += len(example.tags)
             wrong[belief.source_of(episode)] += len(example.tags - tags)
-    return SleepReport(True, doubts, {source: wrong[source] / told[source] for source in told}, known.alike())
+    rates = {source: wrong[source] / told[source] for source in told}
+    return SleepReport(True, doubts, rates, known.alike(), [known.odd[episode] for episode in sorted(known.aside)])

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from acorns.agent.decoding.calibration import load_calibration
 from acorns.agent.decoding.decoder import Decoder
-from acorns.agent.learning import examples
+from acorns.agent.learning import examples, takes
 from acorns.agent.learning.consolidation import consolidate
+from acorns.agent.learning.critic import MatrixCritic
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.features import rehearse
 from acorns.agent.learning.locating import Background
@@ -33,8 +34,8 @@ class MatrixLearner:
         self.vocabulary = self._blank = Vocabulary(preset, calibration, background, prior.codebook, {})
         if arrays is not None:
             taught = {example.id: example for example in examples.from_arrays(arrays, preset.frontend.layout)}
-            concepts = list(concept.from_arrays(arrays))
-            self.vocabulary = replace(self._blank, codebook=codebook_of(arrays), examples=taught, concepts=concepts)
+            concepts, odd = list(concept.from_arrays(arrays)), takes.from_arrays(arrays)
+            self.vocabulary = Vocabulary(preset, calibration, background, codebook_of(arrays), taught, concepts, odd)
 
     @property
     def tags(self) -> list[str]:
@@ -44,6 +45,10 @@ class MatrixLearner:
     def codebook(self) -> Codebook:
         return self.vocabulary.codebook
 
+    @property
+    def critic(self) -> MatrixCritic:
+        return MatrixCritic(self.vocabulary)
+
     def arrays(self) -> dict[str, NDArray[Any]]:
         known, layout = self.vocabulary, self.vocabulary.preset.frontend.layout
         codebook = {"centroids": known.codebook.centroids, "counts": known.codebook.counts}
@@ -51,6 +56,7 @@ class MatrixLearner:
             codebook
             | concept.to_arrays(known.concepts, layout.sounds)
             | examples.to_arrays(known.examples.values(), layout)
+            | takes.to_arrays(known.odd)
         )
 
     def listen(self, codebook: Codebook, start: Utterance) -> Decoder:
@@ -67,7 +73,7 @@ class MatrixLearner:
 
     def forget_episode(self, episode: int) -> None:
         if example := self.vocabulary.examples.get(episode):
-            self.vocabulary = self.vocabulary.without({episode}).relocated(example.tags)
+            self.vocabulary = self.vocabulary.without({episode}).reconsidered(example)
 
     def forget_tag(self, tag: str) -> None:
         self.vocabulary = self.vocabulary.forgetting(tag)

@@ -1,8 +1,8 @@
 """The concepts with the episodes that they were counted from. A change gives a new vocabulary, and takes no audio."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -16,13 +16,14 @@ from acorns.agent.learning.contrasting import contrasted
 from acorns.agent.learning.counting import MOST_COUNTED, Sounds
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.locating import Background, Locator
+from acorns.agent.learning.takes import ALIKE, Reviewer, Standard, load_standard
 from acorns.agent.matrices.concept import Concept, Saying
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.preset import Preset
+from acorns.protocols.messages import Take
 from acorns.protocols.speech import Codebook, Heard, Utterance
 
 YOUNG = 8  # episodes: a word with no more is located anew whenever they change
-ALIKE = 0.75  # the likeness of two matrices from which users are warned
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Vocabulary:
     codebook: Codebook
     examples: Mapping[int, Taught]
     concepts: Sequence[Concept] = ()
+    odd: Mapping[int, Take] = field(default_factory=dict)  # the examples that disagree with the rest of their word
+
+    @property
+    def standard(self) -> Standard:
+        return load_standard(self.preset.learner.calibration)
+
+    @property
+    def aside(self) -> set[int]:
+        """The examples that are kept, and not learned from."""
+        return {episode for episode, take in self.odd.items() if take.aside}
 
     @cached_property
     def lexicon(self) -> Lexicon:
@@ -55,8 +66,30 @@ class Vocabulary:
     def fitted(self, examples: Iterable[Taught]) -> Self:
         """From these episodes alone."""
         taught = {example.id: example for example in examples if example.tags or example.wrong}
-        concepts = Locator(taught, self.background).locate({tag for e in taught.values() for tag in e.tags})
-        return replace(self, examples=taught, concepts=concepts)
+        tags = {tag for example in taught.values() for tag in example.tags}
+        return replace(self, examples=taught, odd={})._reviewed(tags)._located(tags)
+
+    @cached_property
+    def _reviewer(self) -> Reviewer:
+        return Reviewer(self.examples, self.background.centroids, self.standard)
+
+    def _reviewed(self, tags: Set[str]) -> Self:
+        others = {episode: take for episode, take in self.odd.items() if tags.isdisjoint(take.tags)}
+        return replace(self, odd=others | self._reviewer.odd(tags))
+
+    def _located(self, tags: Collection[str], known: Sequence[Concept] = ()) -> Self:
+        """With concepts for these tags beside the known ones. Those of lone words are parted into their ways."""
+        aside, concepts = self.aside, list(known)
+        locator = Locator({n: example for n, example in self.examples.items() if n not in aside}, self.background)
+        for concept in locator.locate(tags, known):
+            takes = sorted({saying.episode for saying in concept.sayings})
+            alone = not concept.inside and all(self.examples[take].tags == {*concept.tags} for take in takes)
+            if alone and len(ways := self._reviewer.ways(takes)) > 1:
+                parts = ([saying for saying in concept.sayings if saying.episode in way] for way in ways)
+                concepts += [locator.concept(concept.tags, sayings) for sayings in parts]
+            else:
+                concepts.append(concept)
+        return replace(self, concepts=concepts)
 
     def contrasted(self) -> Self:
         return replace(self, concepts=contrasted(self.concepts, Sounds(self.examples), self.background))
@@ -69,12 +102,17 @@ class Vocabulary:
                 concepts.append(concept)
             elif left:
                 concepts.append(locator.concept(concept.tags, left))
-        return replace(self, examples={n: e for n, e in self.examples.items() if n not in episodes}, concepts=concepts)
+        examples = {n: example for n, example in self.examples.items() if n not in episodes}
+        odd = {n: take for n, take in self.odd.items() if n in examples}
+        return replace(self, examples=examples, concepts=concepts, odd=odd)
 
-    def relocated(self, tags: Collection[str]) -> Self:
-        """The young words among these tags, and those said with them, are looked for afresh."""
+    def reconsidered(self, changed: Taught) -> Self:
+        """After an episode came or went. The young words among its tags, and those said with them, are looked for
+        afresh; so is a word of which a take is now set aside, or no longer."""
+        tags, result = changed.tags, self._reviewed(changed.tags | changed.wrong)
         counts = Counter(tag for example in self.examples.values() for tag in example.tags)
         young = {tag for tag in tags if counts[tag] <= YOUNG}
+        young |= {tag for episode in self.aside ^ result.aside for tag in self.examples[episode].tags}
         young |= {t for e in self.examples.values() if e.tags & young for t in e.tags if counts[t] <= YOUNG}
         young |= {
             tag
@@ -83,7 +121,7 @@ class Vocabulary:
             for tag in c.tags
         }
         known = [concept for concept in self.concepts if concept.decoy or young.isdisjoint(concept.tags)]
-        result = replace(self, concepts=known + Locator(self.examples, self.background).locate(young, known))
+        result = result._located(young, known)
         return result.corrected(e for e in self.examples.values() if e.wrong and e.tags & young)
 
     def taught(self, example: Taught) -> Self:
@@ -95,32 +133,33 @@ class Vocabulary:
         )
         said = locator.place(example.id, known, self.lexicon.grammar)
         concepts = [locator.concept(c.tags, [*c.sayings, *said[c]]) if c in said else c for c in self.concepts]
-        return replace(self, examples=examples, concepts=concepts).relocated(example.tags).corrected([example])
+        return replace(self, examples=examples, concepts=concepts).reconsidered(example).corrected([example])
 
     def corrected(self, examples: Iterable[Taught]) -> Self:
         """What was marked wrong comes out right: a missed word becomes a way of saying it, and a false one a decoy."""
         result, locator = self, Locator(self.examples, self.background)
         for example in (example for example in examples if example.wrong):
-            heard = {word.tag for word in result.hear(example).words}
-            missed = [c for c in result.concepts if not c.decoy and set(c.tags) <= example.tags - heard]
-            ways = [
-                locator.concept(c.tags, [s])
-                for c in missed
-                for s in c.sayings
-                if s.episode == example.id and len(c.sayings) > 1
-            ]
-            result = replace(result, concepts=[*result.concepts, *ways]) if ways else result
-            verdict, decoys = result.hear(example), {}
-            for word in (word for word in (*verdict.candidates, *verdict.words) if example.denies(word.tag)):
-                start, end = np.searchsorted(
-                    example.spoken, [self.preset.frame_at(t) for t in (word.start, word.end)]
-                ).tolist()
-                if end > start and (word in verdict.words or not example.tags):
-                    decoys[start, end] = replace(
-                        locator.concept((word.tag,), [Saying(example.id, start, end)]), decoy=True
-                    )
-            result = replace(result, concepts=[*result.concepts, *decoys.values()]) if decoys else result
+            for mend in (Vocabulary._ways, Vocabulary._decoys):
+                if concepts := mend(result, example, locator):
+                    result = replace(result, concepts=[*result.concepts, *concepts])
         return result
+
+    def _ways(self, example: Taught, locator: Locator) -> list[Concept]:
+        """For the words that only the example's own part in their counts lets it hear, as the next saying has none."""
+        said = [(c, s) for c in self.concepts if not c.decoy for s in c.sayings if s.episode == example.id]
+        done = {tag for concept, _ in said if len(concept.sayings) == 1 for tag in concept.tags}
+        if any(done.isdisjoint(concept.tags) for concept, _ in said):
+            done |= {word.tag for word in self.without({example.id}).hear(example).words}
+        return [locator.concept(concept.tags, [saying]) for concept, saying in said if done.isdisjoint(concept.tags)]
+
+    def _decoys(self, example: Taught, locator: Locator) -> list[Concept]:
+        verdict, decoys = self.hear(example), {}
+        for word in (word for word in (*verdict.candidates, *verdict.words) if example.denies(word.tag)):
+            frames = [self.preset.frame_at(seconds) for seconds in (word.start, word.end)]
+            start, end = np.searchsorted(example.spoken, frames).tolist()
+            if end > start and (word in verdict.words or not example.tags):
+                decoys[start, end] = replace(locator.concept((word.tag,), [Saying(example.id, start, end)]), decoy=True)
+        return list(decoys.values())
 
     def forgetting(self, tag: str) -> Self:
         examples = {
@@ -129,7 +168,9 @@ class Vocabulary:
             if e.tags != {tag}
         }
         concepts = [replace(c, tags=tuple(t for t in c.tags if t != tag)) for c in self.concepts if c.tags != (tag,)]
-        return replace(self, examples=examples, concepts=concepts).without(self.examples.keys() - examples.keys())
+        odd = {n: take for n, take in self.odd.items() if tag not in (*take.tags, *take.like)}
+        result = replace(self, examples=examples, concepts=concepts, odd=odd)
+        return result.without(self.examples.keys() - examples.keys())
 
     def pruned(self) -> Self:
         """Without the episodes that no word counts any longer, so that a brain's memory is bounded by its words."""

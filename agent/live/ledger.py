@@ -5,13 +5,10 @@ from contextlib import suppress
 
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import retire
+from acorns.agent.learning.advice import warnings_of
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Reply
-from acorns.protocols.steps import (
-    Alike,
-    Item,
-    Lesson,
-)
+from acorns.protocols.steps import Item, Lesson, Reviewed
 
 KEPT_REPLIES = 200
 
@@ -30,12 +27,13 @@ class Ledger:
         self._held[reply.id] = reply
 
     def follow(self, items: list[Item]) -> None:
-        """Takes the recognizer's news: what a lesson sounds like, and which lesson is in use."""
+        """Takes the recognizer's news: what it made of a lesson, and which lesson is in use."""
         for item in items:
-            if isinstance(item, Alike):
+            if isinstance(item, Reviewed):
                 for reply in self._held.values():
                     if item.episode in reply.episodes:
-                        reply.warnings.append(f"it sounds like {', '.join(item.tags[:5])}")
+                        reply.takes = item.takes
+                        reply.warnings += warnings_of(item.takes)
             elif isinstance(item, Lesson):
                 if item.generation != self.in_use.generation:
                     with suppress(AcornsError):  # on a full disk; the next generation brings another chance
@@ -48,5 +46,6 @@ class Ledger:
             in_use = self.in_use.change >= reply.change and self.in_use.generation >= generation
             if in_use or not (reply.change or generation):
                 del self._held[request]
-                self._final = dict([*self._final.items(), (request, reply)][-KEPT_REPLIES:])
+                if reply.samples is None:  # untaught audio must not outlast the dialogue's own memory of it
+                    self._final = dict([*self._final.items(), (request, reply)][-KEPT_REPLIES:])
                 yield reply

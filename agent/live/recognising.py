@@ -21,9 +21,9 @@ class Recognising:
 
     def push(self, item: Item) -> list[Item | Activations]:
         if isinstance(item, Lesson):
-            alike = self.knowledge.follow(item)
+            reviews = self.knowledge.follow(item)
             self._recognizer.model = self.knowledge.model
-            return [*alike, item]
+            return [*reviews, item]
         if isinstance(item, Utterance):
             return [item, *self._recognizer.push(item)]
         return [*self._recognizer.push(item)] if isinstance(item, Codebook | Labels) else [item]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias
 
-from acorns.protocols.messages import Doubt
+from acorns.protocols.messages import Doubt, Take
 from acorns.protocols.speech import Floats
 
 Kind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
@@ -45,6 +45,7 @@ class SleepReport:
     doubts: list[Doubt] = field(default_factory=list)
     error_rates: dict[str, float] = field(default_factory=dict)  # by "kind:source": the share of tags found wrong
     alike: list[tuple[str, str]] = field(default_factory=list)  # pairs of tags that sound alike
+    takes: list[Take] = field(default_factory=list)  # those that it set aside
 
 
 class FeatureCache(Protocol):

@@ -1,14 +1,15 @@
 """What every learner offers. A learner is shared by all streams; a listener follows one utterance of one stream."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from numpy.typing import NDArray
 
 from acorns.agent.parts.episode import Belief, Episode, FeatureCache, Progress, SleepReport
 from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.frontend import Ears
+from acorns.protocols.messages import Take
 from acorns.protocols.speech import Activations, Codebook, Heard, Labels, Utterance, Word
 
 
@@ -53,3 +54,35 @@ class Learner(Protocol):
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:
         """A new learner, fitted to the night's episodes. This one is left as it is."""
+
+
+class Resemblance(NamedTuple):
+    """An episode that a sound is like."""
+
+    episode: int
+    role: Literal["example", "aside", "counter"]  # it is learned from, set aside, or was marked as not the word
+    likeness: float  # from 0 to 1
+    usual: float  # the likeness of two examples of the word; 0 if there is one
+
+
+class Critic(Protocol):
+    """Says how a learner stands with its episodes. A learner may offer one as its `critic`."""
+
+    @property
+    def odd(self) -> Mapping[int, Take]:
+        """The episodes that have a fault."""
+
+    @property
+    def clearance_db(self) -> float:
+        """Speech that lies less far above the sound around it is missed notably more often."""
+
+    def take(self, episode: int) -> Take | None: ...
+
+    def resemblances(self, frames: Frames, tag: str) -> list[Resemblance]:
+        """The likest example of this tag; and then any episode in another role that the sound is more like."""
+
+    def alike(self) -> list[tuple[str, str]]: ...
+
+
+def critic_of(learner: Learner) -> Critic | None:
+    return getattr(learner, "critic", None)

@@ -17,7 +17,7 @@ from acorns.protocols.topics import TOPICS
 
 from harness import ROOT
 
-PLAIN = ("channels", "closing", "errors", "limits", "messages", "speech", "steps", "tags")
+PLAIN = ("channels", "closing", "errors", "limits", "messages", "speech", "steps", "tags", "wording")
 MESSAGES = tuple(f"acorns.protocols.{name}" for name in PLAIN)
 MAY_IMPORT = {
     "protocols": ("acorns.protocols",),

@@ -9,6 +9,9 @@ def declare(add: AddCommand) -> None:
     command = add("teach", "the next utterance means these tags; or learn a lesson of recordings")
     command.add("tags", nargs="*", metavar="TAG", help="a word, slot=value, or - for none of my words")
     command.add("--from", dest="lesson", type=path, help="a CSV, or a folder with a subfolder for each word")
+    command.add("--takes", type=bounded(1, 100, int), metavar="N", help="a guided session: so many takes, and a trial")
+    command.add("--list", type=path, metavar="FILE", help="a guided session for the words in this file, one a line")
+    command.add("--speaker", default="", metavar="NAME", help="who is speaking, so that the voice is learned too")
     command.add("--timeout", type=seconds, default=15.0, metavar="SECONDS", help="how long to wait for speech")
 
     command = add("correct", "say whether the last response was right, or give its right tags")
@@ -17,7 +20,14 @@ def declare(add: AddCommand) -> None:
     verdict.add_argument("--yes", dest="verdict", action="store_const", const="yes", help="it was right")
     verdict.add_argument("--no", dest="verdict", action="store_const", const="no", help="it was wrong")
     command.add("--utterance", type=bounded(0, 2**60, int), metavar="ID", help="an earlier utterance")
-    command.add("--episode", type=count, metavar="ID", help="a stored episode; --yes undoes an overruling")
+    command.add("--episode", type=count, metavar="ID", help="a stored episode; --yes insists on its tags")
+
+    command = add("why", "explain what was made of the last utterance, or of a recording", json=True)
+    about = command.add_mutually_exclusive_group()
+    about.add_argument("file", nargs="?", type=path, metavar="FILE")
+    about.add_argument("--utterance", type=bounded(0, 2**60, int), metavar="ID", help="an earlier utterance")
+
+    add("check", "review a brain: doubtful takes, confused words, and too few examples or voices", json=True)
 
     command = add("words", "list the words that a brain knows", json=True)
     command.add("--episodes", action="store_true", help="list the episodes instead")

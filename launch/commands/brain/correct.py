@@ -16,3 +16,5 @@ def correct(arguments: Namespace) -> None:
             reply = ask(request)
             ask(m.Sleep())
     say(f"Learned {' '.join(reply.tags) or 'a counter-example'}: episode {reply.episodes[0]}")
+    for take in reply.takes[1:]:
+        say(f"To erase that take: acorns forget --episode {take.episode}")

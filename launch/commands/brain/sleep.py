@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable
 
 from acorns.agent.brain import Brain, locked
+from acorns.agent.learning.advice import fault_of
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.terminal import progress_bar, say, warn
@@ -40,6 +41,10 @@ def show_findings(slept: m.Slept, name: Callable[[int], str | None], tags: set[s
             believed = " ".join(doubt.believed) or "none of my words"
             given = f"doubted {' '.join(doubt.given)}; sounds like" if doubt.given else "filled in"
             say(f"{place}: {given} {believed} ({doubt.confidence:.2f})")
+    doubted = slept.believed
+    for take in slept.takes:
+        if take.episode not in doubted and (place := name(take.episode)):
+            warn(f"warning: {place} {fault_of(take)}")
     for first, second in slept.alike:
         if tags is None or tags & {first, second}:
             warn(f"warning: {first} sounds like {second}")

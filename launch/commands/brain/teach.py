@@ -11,41 +11,39 @@ from acorns.agent.brain import Brain, Entry, digest
 from acorns.agent.brain.keeper import check_limits
 from acorns.agent.dialogue.manager import CLIPPED
 from acorns.agent.hearing.endpoints import find_speech, is_clipped
+from acorns.agent.learning.advice import ENOUGH_TAKES
 from acorns.agent.parts.episode import Progress
 from acorns.agent.presets import PRESETS
 from acorns.launch import link
 from acorns.launch.commands import refuse_rows
+from acorns.launch.commands.brain.guided import guide, teach_once
 from acorns.launch.commands.brain.sleep import show_findings
-from acorns.launch.terminal import counted, note, progress_bar, say, warn
+from acorns.launch.terminal import counted, progress_bar, say, warn
 from acorns.protocols import messages as m
 from acorns.protocols.codec import from_plain, pack, unpack
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import merged_tags, read_lesson
 from acorns.protocols.speech import NOTHING
+from acorns.protocols.tags import clean_name
+from acorns.protocols.typed import read_list
 
 
 def teach(arguments: Namespace) -> None:
-    if bool(arguments.tags) == bool(arguments.lesson):
-        raise AcornsError("give the tags of the next utterance, or --from LESSON, but not both")
+    if bool(arguments.tags) + bool(arguments.lesson) + bool(arguments.list) != 1:
+        raise AcornsError("give one of these: the tags of the next utterance, --list FILE, or --from LESSON")
+    arguments.speaker = arguments.speaker and clean_name(arguments.speaker)
     if arguments.lesson:
+        m.require(not arguments.takes, "--takes is for teaching by voice, and does not go with --from")
         return _teach_lesson(arguments)
-    request, prompted = m.Teach(arguments.tags, arguments.timeout), False
+    meanings = read_list(arguments.list) if arguments.list else [arguments.tags]
+    requests = [m.Teach(tags, arguments.timeout, arguments.speaker) for tags in meanings]
     if not arguments.bus:
         link.chosen_preset(arguments)
-    client = link.running_agent(arguments, "teaching by voice")
-
-    def prompt(news: m.Reply | m.Progress) -> None:
-        nonlocal prompted
-        if isinstance(news, m.Reply) and news.state == "listening" and not prompted:
-            prompted = True
-            note("Listening: " + ("make the sound" if request.tags == [NOTHING] else f"say {' '.join(request.tags)}"))
-
-    try:
-        reply = link.warned(client.request(request, prompt))
-    except AcornsError as error:
-        deaf = [health.problem for health in client.status().values() if health.problem] if prompted else []
-        raise AcornsError("; ".join([str(error), *deaf[:1]])) from None
-    say(f"Learned {' '.join(reply.tags)}: episode {reply.episodes[0]}")
+    with link.running_agent(arguments, "teaching by voice") as client:
+        if arguments.takes or arguments.list:
+            guide(client, requests, arguments.takes or ENOUGH_TAKES)
+        else:
+            teach_once(client, requests[0])
 
 
 @dataclass
@@ -64,13 +62,14 @@ class Checked:
             yield replace(from_plain(m.Example, unpack(self.spool.read(size))), tags=entry.tags)
 
 
-def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, progress: Progress) -> Checked:
+def _check_lesson(path: Path, spool: IO[bytes], fill_in: bool, speaker: str, progress: Progress) -> Checked:
     rows, checked, problems = read_lesson(path), Checked(spool), []
     seen: dict[str, Entry] = {}
     for done, row in enumerate(rows):
         progress("reading the lesson", done, len(rows))
         try:
             example = row.example()
+            example.speaker = example.speaker or speaker
             if example.kind == "overheard" and not fill_in and not row.cells.get("kind"):
                 raise AcornsError("it has no tags (- means none of my words; `acorns settings --fill-in` allows none)")
         except AcornsError as error:
@@ -109,7 +108,7 @@ def _teach_lesson(arguments: Namespace) -> None:
             known, fill_in = brain.entries(), brain.settings.fill_in
     preset = None if arguments.bus else link.chosen_preset(arguments)
     with tempfile.TemporaryFile() as spool, progress_bar() as progress:
-        lesson = _check_lesson(arguments.lesson, spool, fill_in, progress)
+        lesson = _check_lesson(arguments.lesson, spool, fill_in, arguments.speaker, progress)
         tags = {tag for entry in lesson.entries for tag in entry.tags}
         check_limits(known, list(tags))
         if preset and not link.agent_runs(arguments):

@@ -25,9 +25,6 @@ def listener(
 ) -> Callable[[Path], pipeline.Recognition]:
     """Hears each file as the live agent would if it had just started."""
     with link.open_brain(arguments) as brain:
-        from acorns.agent.numeric.jit import start_compiler
-
-        start_compiler()
         ears, settings, model = brain.preset.ears(), brain.settings, load_model(brain, progress)
 
     def blocks(path: Path) -> Iterator[Floats]:

@@ -1,0 +1,5 @@
+"""Wording that every layer shares."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
