@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from aiohttp import web
 
-from acorns.nodes.page.web import asset, json_body, sound
+from acorns.nodes.page.web import asset, json_body, meanings, sound
 from acorns.protocols.codec import from_plain
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import require
 from acorns.protocols.speech import Floats
 from acorns.protocols.tags import clean_meaning
+
+Teacher: TypeAlias = Callable[[list[Floats], list[str], list[Floats]], int]
 
 
 @dataclass
@@ -22,6 +25,7 @@ class Shown:
     places: list[dict[str, str | float]]
     clips: list[Floats]
     tags: list[str] = field(default_factory=list)
+    left_out: list[int] = field(default_factory=list)  # the sayings that were not ticked when it was named
 
 
 @dataclass
@@ -32,15 +36,16 @@ class Naming:
 
 
 class DiscoveryPage:
-    """`teach` stores clips under their tags, and returns once they are in use."""
+    """`teach` stores clips under their tags, erases the others if they were stored, and returns once that is in use."""
 
-    def __init__(self, groups: Sequence[Shown], total: int, teach: Callable[[list[Floats], list[str]], int]) -> None:
+    def __init__(self, groups: Sequence[Shown], total: int, teach: Teacher) -> None:
         self._groups, self._total, self._teach = dict(enumerate(groups, 1)), total, teach
         self._teaching = asyncio.Lock()
         self.app = web.Application()
         self.app.router.add_get("/groups", self._list)
         self.app.router.add_get(r"/clips/{group:\d{1,9}}/{clip:\d{1,9}}", self._clip)
         self.app.router.add_post("/name", self._name)
+        self.app.router.add_post("/meaning", meanings)
         self.app.router.add_get("/", self._asset)
         self.app.router.add_get("/{name}", self._asset)
 
@@ -48,7 +53,10 @@ class DiscoveryPage:
         return asset(request.match_info.get("name", "discover.html"))
 
     async def _list(self, _: web.Request) -> web.Response:
-        groups = [{"number": n, "count": g.count, "places": g.places, "tags": g.tags} for n, g in self._groups.items()]
+        groups = [
+            {"number": n, "count": g.count, "places": g.places, "tags": g.tags, "left_out": g.left_out}
+            for n, g in self._groups.items()
+        ]
         return web.json_response({"groups": groups, "total": self._total})
 
     def _chosen(self, group: int, clips: Sequence[int]) -> list[Floats]:
@@ -66,9 +74,11 @@ class DiscoveryPage:
             raise AcornsError("give a tag, and tick at least one saying")
 
         async def teach() -> int:
+            group = self._groups[naming.group]
+            left_out = [n for n in range(len(group.clips)) if n not in naming.clips]
             async with self._teaching:
-                episodes = await asyncio.to_thread(self._teach, clips, tags)
-            self._groups[naming.group].tags = tags
+                episodes = await asyncio.to_thread(self._teach, clips, tags, [group.clips[n] for n in left_out])
+            group.tags, group.left_out = tags, left_out
             return episodes
 
         return web.json_response({"episodes": await asyncio.shield(teach()), "tags": tags})  # even if the tab closes

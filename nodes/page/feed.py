@@ -21,7 +21,7 @@ News: TypeAlias = dict[str, Any]
 
 NAME = "page"
 PICTURE = ("audio", "features", "labels", "heard", "activations", "level")
-TOPICS = (*PICTURE, "word", "response", "question", "reply", "progress", "slept", "gap", "health")
+TOPICS = (*PICTURE, "word", "response", "awake", "question", "reply", "progress", "slept", "gap", "health")
 HEALTH_SECONDS = 2.0
 SILENT_SECONDS = 7.0  # without an answer, after which a node is not well
 MOST_MESSAGES = 500  # an update, so that a replay at full speed cannot keep the server from answering
@@ -29,6 +29,10 @@ MOST_MESSAGES = 500  # an update, so that a replay at full speed cannot keep the
 
 def packed(shades: Shades) -> str:
     return base64.b64encode(shades.tobytes()).decode()
+
+
+def _state_of(health: m.Health) -> object:
+    return health.pid, health.ready, health.problem, health.detail
 
 
 class Feed:
@@ -43,6 +47,8 @@ class Feed:
         self._source, self._offset = "", 0  # whose audio the frontend takes, and from its indices to the stream's
         self._unplaced: deque[Envelope] = deque(maxlen=100)
         self._ends: deque[tuple[float, str, int]] = deque(maxlen=400)  # each block's end: time, source and sample
+        self._sender = ""  # the name of that source
+        self._awake: m.Awake | None = None
         self._anchor: Step | None = None
         self._healths: dict[str, tuple[m.Health, float]] = {}
         self._delays: dict[str, deque[float]] = {}
@@ -73,7 +79,7 @@ class Feed:
 
     def status(self) -> News:
         if not self.bus.connected:
-            self._healths, self._delays, self.detail = {}, {}, {}
+            self._healths, self._delays, self.detail, self._sender, self._awake = {}, {}, {}, "", None
         supervisor = self._healths["supervisor"][0].detail if "supervisor" in self._healths else {}
         others = [name for name in ("capture", "voice") if name in self._healths and self.bus.present(name)]
         nodes = []
@@ -84,7 +90,9 @@ class Feed:
             delays = sorted(self._delays.get(name, ()))
             delay = delays[len(delays) // 2] if delays else None
             nodes.append(asdict(health) | {"delay": delay, "restarts": supervisor.get(f"restarts.{name}")})
-        return {"type": "status", "nodes": nodes, "replay": self._replay, "missed": self._missed, **self.detail}
+        awake = max(0.0, self._awake.until_unix - time.time()) if self._awake else 0.0
+        facts = {"replay": self._replay, "missed": self._missed, "source": self._sender, "awake_seconds": awake}
+        return {"type": "status", "nodes": nodes, **facts, **self.detail}
 
     def _read(self, envelope: Envelope) -> list[News]:
         match message := envelope.message:
@@ -103,11 +111,14 @@ class Feed:
                     self.detail, preset = message.detail, PRESETS.get(message.detail.get("preset", ""))
                     if preset and not (self._shading and self._shading.preset is preset):
                         self._shading = Shading(preset)
-                if not before or (before.ready, before.problem) != (message.ready, message.problem):
+                if not before or _state_of(before) != _state_of(message):
                     self._next_status = 0.0
                 return []
             case Word() | m.Response() if self._anchor and message.origin != "replay":
                 self._note_delay(envelope, self._anchor.unix_at(envelope.header.sample / RATE))
+            case m.Awake():
+                self._awake, self._next_status = message, 0.0
+                return []
             case m.Question():
                 self.questions.append(message)
                 return [{"type": "question", "number": message.number, "starts": message.starts}]
@@ -123,6 +134,8 @@ class Feed:
         if audio.origin == "live":
             self._note_delay(envelope, end_unix)
         if source == self._source:
+            if self._sender != envelope.header.source:
+                self._sender, self._next_status = envelope.header.source, 0.0
             return self._sound(audio)
         self._unplaced.append(envelope)
         return []

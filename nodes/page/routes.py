@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -11,12 +10,15 @@ from typing import Any
 
 from aiohttp import WSCloseCode, web
 
-from acorns.agent.brain import Brain
+from acorns.agent.brain import Brain, digest
 from acorns.agent.hearing.endpoints import find_speech
+from acorns.agent.learning.advice import doubt_of, fault_of, passed_trial, progress_of
 from acorns.nodes.page import words as page_words
 from acorns.nodes.page.feed import Feed, News, packed
+from acorns.nodes.page.microphone import BrowserMicrophone
 from acorns.nodes.page.picture import Spectrogram
-from acorns.nodes.page.web import LOOPBACK, MAX_BODY_BYTES, asset, json_body, sound
+from acorns.nodes.page.uploads import recordings
+from acorns.nodes.page.web import LOOPBACK, asset, json_body, meanings, sound
 from acorns.nodes.page.worker import Appraiser
 from acorns.protocols import messages as m
 from acorns.protocols.address import Address
@@ -24,8 +26,9 @@ from acorns.protocols.aio import AsyncClient
 from acorns.protocols.client import Client
 from acorns.protocols.codec import from_plain
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats
-from acorns.protocols.tags import clean_meaning, split_tags
+from acorns.protocols.speech import NOTHING, RATE, Floats
+from acorns.protocols.tags import clean_meaning, clean_name
+from acorns.protocols.taking import Taking
 from acorns.protocols.topics import TOPICS
 
 UPDATE_SECONDS = 0.1
@@ -57,13 +60,18 @@ class Page:
         self._locator, self._examiner = Appraiser(), Appraiser()
         self._exam: asyncio.Task[None] | None = None
         self._results: dict[Path, dict[str, Any]] = {}
+        self._takings: dict[str, Taking] = {}  # the latest, by their requests' ids
         self.app = web.Application()
         self.app.router.add_get("/live", self._live)
+        self.app.router.add_get("/microphone", BrowserMicrophone(address).handle)
         self.app.router.add_get("/words", self._words)
         self.app.router.add_get("/examples", self._examples)
         self.app.router.add_get("/episodes/{episode:[0-9]{1,12}}/{part:audio|picture|stretches}", self._episode)
         self.app.router.add_get("/questions/{number}", self._question)
         self.app.router.add_get("/{name:[^/]*}", self._asset)
+        self.app.router.add_post("/{kind:meaning|list}", meanings)
+        self.app.router.add_post("/teach", self._teach)
+        self.app.router.add_post("/why", self._why)
         self.app.router.add_post("/upload", self._upload)
         self.app.router.add_post("/{action}", self._act)
         self.app.on_shutdown.append(self._take_leave)
@@ -162,7 +170,7 @@ class Page:
     async def _episode(self, request: web.Request) -> web.Response:
         folder, episode, part = self._brain(), int(request.match_info["episode"]), request.match_info["part"]
         if part == "stretches":
-            return web.json_response(await self._locator.ask(folder, episode))
+            return web.json_response(await self._locator.ask("stretches", folder, episode))
         audio = await asyncio.to_thread(_audio, folder, episode)
         if part == "audio":
             return sound(audio)
@@ -178,10 +186,12 @@ class Page:
     async def _act(self, request: web.Request) -> web.Response:
         body = await json_body(request)
         match request.match_info["action"]:
-            case "teach":
-                reply = await self._teacher.request(from_plain(m.Teach, body))
-                if self._folder:
-                    await self._edit(self._editor.taught, reply, "the lesson")
+            case "withdraw":
+                await self._withdraw(from_plain(m.Cancel, body).id)
+                reply = m.Reply("")
+            case "held":
+                episodes = from_plain(list[int], body)
+                return web.json_response(await asyncio.to_thread(self._editor.held, self._brain(), episodes))
             case "feedback" if self._folder:
                 return web.json_response(await self._edit(self._editor.correct, from_plain(m.Feedback, body)))
             case "forget":
@@ -206,14 +216,62 @@ class Page:
                 raise web.HTTPNotFound
         return web.json_response(asdict(reply))
 
+    async def _teach(self, request: web.Request) -> web.Response:
+        taking = Taking(self._client, from_plain(m.Teach, await json_body(request)))
+        self._takings = dict([*self._takings.items(), (taking.teach.id, taking)][-MAX_PAGES:])
+        try:
+            reply = await asyncio.wrap_future(taking.outcome)
+        except asyncio.CancelledError:  # the browser has left
+            await asyncio.shield(self._withdraw(taking.teach.id))
+            raise
+        if reply.response:
+            return web.json_response(asdict(reply) | {"passed": passed_trial(reply.tags, reply.response)})
+        if self._folder and taking.teach.id in self._takings:
+            await self._edit(self._editor.taught, reply, "the lesson")
+        return web.json_response(asdict(reply) | {"progress": progress_of(reply.takes[0]) if reply.takes else []})
+
+    async def _withdraw(self, teach: str) -> None:
+        """However late the wish comes: the take may have been stored while it was on its way."""
+        if taking := self._takings.pop(teach, None):
+            await (self._edit(self._editor.withdraw, taking) if self._folder else asyncio.to_thread(taking.withdraw))
+
     async def _upload(self, request: web.Request) -> web.Response:
-        tags = clean_meaning(split_tags(request.query.get("tags", "")))
+        """Answers once the files are learned, with what is wrong with each, if anything."""
+        tags, speaker = clean_meaning(request.query.getall("tag", [])), request.query.get("speaker", "")
         m.require(tags, "give at least one tag")
-        m.require((request.content_length or 0) <= MAX_BODY_BYTES, f"it is over {MAX_BODY_BYTES // 2**20} MiB")
-        audio = await asyncio.to_thread(_decode, await request.read())
-        m.require(tags == [NOTHING] or await asyncio.to_thread(find_speech, audio), "there is no speech in it")
-        example = m.Example(audio, dict.fromkeys(tags, 1.0), "lesson", SENDER)
-        return web.json_response(await self._edit(self._editor.add, example))
+        speaker, known = speaker and clean_name(speaker), await asyncio.to_thread(_digests, self._brain())
+        examples, problems = dict[int, m.Example](), list[str]()
+        async for audio in recordings(request):
+            if isinstance(audio, AcornsError):
+                problems.append(str(audio))
+            elif not len(audio) or (tags != [NOTHING] and await asyncio.to_thread(find_speech, audio) is None):
+                problems.append("there is no speech in it")
+            elif digest(audio) in known:
+                problems.append("that recording has been taught already")
+            else:
+                known.add(digest(audio))
+                examples[len(problems)] = m.Example(audio, dict.fromkeys(tags, 1.0), "lesson", SENDER, speaker)
+                problems.append("")
+        if not examples:
+            return web.json_response({"episodes": [], "problems": problems})
+        reply = await self._edit(self._editor.add, list(examples.values()))
+        slept = (await self._teacher.sleep()).slept or m.Slept(0, 0)
+        faults = {take.episode: f"it {fault_of(take)}" for take in slept.takes}
+        faults |= {n: f"it {doubt_of(tags)}" for n, tags in slept.believed.items()}
+        for number, episode in zip(examples, reply["episodes"], strict=True):
+            problems[number] = faults.get(episode, "")
+        return web.json_response(reply | {"problems": problems})
+
+    async def _why(self, request: web.Request) -> web.Response:
+        """Of an uploaded file, or of an utterance that the agent still has in memory."""
+        if request.content_type.startswith("multipart/"):
+            audio = await anext(recordings(request), AcornsError("give a file"))
+            if isinstance(audio, AcornsError):
+                raise audio
+            return web.json_response(await self._locator.why(self._brain(), audio))
+        reply = await self._teacher.request(from_plain(m.Recall, await json_body(request)))
+        assert reply.samples is not None
+        return web.json_response(await self._locator.why(self._brain(), reply.samples, reply.response))
 
     async def _edit(self, edit: Callable[..., m.Reply | None], *arguments: object) -> dict[str, Any]:
         """The reply, if there is one, and the change that Undo would take back right after it."""
@@ -228,7 +286,9 @@ class Page:
     async def _examine(self, folder: Path) -> None:
         error = ""
         try:
-            results = await self._examiner.ask(folder, None, lambda steps: self._tell({"type": "exam", "steps": steps}))
+            results = await self._examiner.ask(
+                "check", folder, progress=lambda steps: self._tell({"type": "exam", "steps": steps})
+            )
             self._results = {folder: results}
         except AcornsError as cause:
             error = str(cause)
@@ -242,12 +302,6 @@ def _audio(folder: Path, episode: int) -> Floats:
         return brain.audio(brain.entry(episode).id)
 
 
-def _decode(data: bytes) -> Floats:
-    from acorns.protocols.audio import read_audio
-
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "upload")).write_bytes(data)
-        try:
-            return read_audio(path, MAX_UTTERANCE_SECONDS)
-        except AcornsError as error:
-            raise AcornsError(str(error).replace(str(path), "it")) from None
+def _digests(folder: Path) -> set[str]:
+    with Brain(folder) as brain:
+        return set(brain.digests().values())

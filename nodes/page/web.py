@@ -18,7 +18,9 @@ import numpy as np
 from aiohttp import web
 
 from acorns.protocols.errors import AcornsError
+from acorns.protocols.messages import require
 from acorns.protocols.speech import RATE, Floats
+from acorns.protocols.typed import typed_list, typed_meaning
 
 MAX_BODY_BYTES = 32 * 2**20
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -54,6 +56,12 @@ async def json_body(request: web.Request) -> Any:
         return await request.json()
     except (ValueError, LookupError, RecursionError):
         raise AcornsError("the request is not JSON") from None
+
+
+async def meanings(request: web.Request) -> web.Response:
+    """The tags that a typed line stands for; or on `/list`, those of each line."""
+    require(isinstance(text := await json_body(request), str), "the request must be text")
+    return web.json_response(typed_list(text) if request.path.endswith("/list") else typed_meaning(text))
 
 
 def _guarded(app: web.Application, token: str) -> web.Application:

@@ -11,16 +11,19 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from acorns.agent.brain import DATABASE, Brain, Entry
-from acorns.agent.brain.derived import Generations
+from acorns.agent.brain.derived import Generations, current_lesson
 from acorns.agent.brain.keeper import vocabulary
+from acorns.agent.learning.advice import fault_of
 from acorns.protocols import messages as m
 from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import NOTHING, RATE, slot_of
 from acorns.protocols.tags import clean_tag
+from acorns.protocols.taking import Taking
+from acorns.protocols.wording import counted
 
-Survey: TypeAlias = tuple[list[Entry], dict[int, list[str]], list[dict[str, Any]]]
-"""The entries, the tags believed of those that were doubted, and the words."""
+Survey: TypeAlias = tuple[list[Entry], dict[int, dict[str, object]], list[dict[str, Any]]]
+"""The entries, what the last sleep held against some of them, and the words."""
 
 MOST_UNDOS = 20
 MOST_UNDO_SAMPLES = 3600 * RATE
@@ -29,10 +32,10 @@ EXAMPLES_A_PAGE = 12
 
 def overview(folder: Path) -> dict[str, Any]:
     with Brain(folder) as brain:
-        settings, change = brain.settings, brain.change
+        settings, lesson = brain.settings, current_lesson(brain)
         entries, _, words = _survey(brain)
-    seconds = sum(entry.samples for entry in entries) / RATE
-    return {"words": words, "settings": asdict(settings), "change": change, "seconds": seconds}
+    seconds, speakers = sum(e.samples for e in entries) / RATE, sorted({e.speaker for e in entries if e.speaker})
+    return {"words": words, "settings": asdict(settings), "seconds": seconds, "speakers": speakers, **asdict(lesson)}
 
 
 def _survey(brain: Brain) -> Survey:
@@ -46,25 +49,26 @@ def _surveyed(folder: Path, generation: int, *_: int) -> Survey:
     with Brain(folder) as brain:
         entries, report = brain.entries(), Generations(brain).report(generation) or m.Slept(0, 0)
     counts = Counter(tag for entry in entries for tag in _filed_under(entry))
-    believed = report.believed
+    doubts: dict[int, dict[str, object]] = {take.episode: {"fault": f"it {fault_of(take)}"} for take in report.takes}
+    doubts |= {episode: {"believed": tags} for episode, tags in report.believed.items()}
     versions: Counter[str] = Counter()  # so that the page draws a word's examples again only if they have changed
     for entry in entries:
-        checksum = zlib.crc32(repr((entry.id, entry.tags, entry.wrong, entry.kind, believed.get(entry.id))).encode())
+        checksum = zlib.crc32(repr((entry.id, entry.tags, entry.wrong, entry.kind, doubts.get(entry.id))).encode())
         for tag in _filed_under(entry):
             versions[tag] += checksum
     words = [
         {"tag": tag, "examples": counts[tag], "alike": report.sounds_like(tag, counts), "version": versions[tag]}
         for tag in sorted(counts)
     ]
-    return entries, believed, words
+    return entries, doubts, words
 
 
 def examples(folder: Path, tag: str, skip: int) -> list[dict[str, Any]]:
     """A page of a tag's episodes, the newest first."""
     with Brain(folder) as brain:
-        entries, believed, _ = _survey(brain)
+        entries, doubts, _ = _survey(brain)
     entries = [entry for entry in reversed(entries) if tag in _filed_under(entry)]
-    return [asdict(entry) | {"believed": believed.get(entry.id)} for entry in entries[skip:][:EXAMPLES_A_PAGE]]
+    return [asdict(entry) | doubts.get(entry.id, {}) for entry in entries[skip:][:EXAMPLES_A_PAGE]]
 
 
 def _filed_under(entry: Entry) -> Iterable[str]:
@@ -95,6 +99,7 @@ class Editor:
         self._undos: deque[Undo] = deque(maxlen=MOST_UNDOS)
         self._left: tuple[Path, int] | None = None
         self._lock = threading.Lock()
+        self._renumbered: dict[int, int] = {}  # the episodes that Undo has brought back, by the ids that they had
 
     @contextmanager
     def turn(self, folder: Path) -> Iterator[None]:
@@ -116,14 +121,23 @@ class Editor:
 
     def taught(self, _: Path, reply: m.Reply, what: str) -> None:
         if reply.added:
-            self._remember(Undo(what, erase=reply.episodes))
+            self._remember(Undo(what, erase=reply.episodes, id=reply.id))
 
-    def add(self, folder: Path, example: m.Example) -> m.Reply:
+    def withdraw(self, _: Path, taking: Taking) -> None:
+        taking.withdraw()
+        self._undos = deque((undo for undo in self._undos if undo.id != taking.teach.id), MOST_UNDOS)
+
+    def held(self, folder: Path, episodes: Iterable[int]) -> dict[int, dict[str, Any]]:
+        """What the brain now holds of these episodes."""
         with Brain(folder) as brain:
-            m.require(brain.find(example.samples) is None, "that recording has been taught already")
-        reply = self._client.request(m.Examples([example]))
-        self.taught(folder, reply, "adding a recording")
-        return replace(reply, tags=list(example.tags))
+            stored = {entry.id: entry for entry in _survey(brain)[0]}
+        return {n: asdict(entry) for n in episodes if (entry := stored.get(self._renumbered.get(n, n)))}
+
+    def add(self, folder: Path, examples: list[m.Example]) -> m.Reply:
+        """As one change. The recordings must be new to the brain."""
+        reply = replace(self._store(examples), added=len(examples))
+        self.taught(folder, reply, f"adding {counted(len(examples), 'recording')}")
+        return reply
 
     def correct(self, folder: Path, feedback: m.Feedback) -> m.Reply:
         before = _stored(folder, lambda entry: entry.id == feedback.episode)
@@ -156,8 +170,9 @@ class Editor:
         reply = self._store([_renamed(example, old, new) for example in before.values()])
         moved = replace(
             settings,
-            wake=new if settings.wake == old else settings.wake,
-            active=settings.active and [new if tag == old else tag for tag in settings.active],
+            **m.waking(_renamed_in(settings.wake_words, old, new)),
+            always=_renamed_in(settings.always, old, new),
+            active=settings.active and _renamed_in(settings.active, old, new),
             min_confidence=_renamed_key(settings.min_confidence, old, new),
         )
         self._remember(Undo("the renaming", restore=before, settings=_restoring(settings, moved)))
@@ -177,6 +192,7 @@ class Editor:
             self._client.forget(episode=episode)
         reply = self._store(list(undo.restore.values()))
         renumbered = dict(zip(undo.restore, reply.episodes, strict=True))
+        self._renumbered = {old: renumbered.get(new, new) for old, new in self._renumbered.items()} | renumbered
         for earlier in self._undos:
             earlier.erase = [renumbered.get(episode, episode) for episode in earlier.erase]
             earlier.restore = {renumbered.get(episode, episode): kept for episode, kept in earlier.restore.items()}
@@ -194,7 +210,7 @@ class Editor:
     def _store(self, examples: list[m.Example]) -> m.Reply:
         """Audio that is stored already gets these tags instead."""
         episodes = [n for batch in m.batched(examples) for n in self._client.request(batch).episodes]
-        return m.Reply("", episodes=episodes)
+        return m.Reply(m.new_id(), episodes=episodes)
 
     def _sleep(self) -> None:
         self._client.publish(m.Sleep())  # should it be lost, the agent sleeps by itself a little later
@@ -212,12 +228,17 @@ def _settings(folder: Path) -> m.Settings:
 
 
 def _restoring(wanted: m.Settings, current: m.Settings) -> m.Configure:
-    return m.Configure([name for name, value in asdict(wanted).items() if value != getattr(current, name)], wanted)
+    names = [name for name, value in asdict(wanted).items() if value != getattr(current, name)]
+    return m.Configure([*names, "also_wake"] if "wake" in names else names, wanted)  # alone, it leaves one wake word
 
 
 def _stored(folder: Path, wanted: Callable[[Entry], bool]) -> dict[int, m.Example]:
     with Brain(folder) as brain:
         return {entry.id: brain.example(entry) for entry in brain.entries() if wanted(entry)}
+
+
+def _renamed_in(tags: Iterable[str], old: str, new: str) -> list[str]:
+    return list(dict.fromkeys(new if tag == old else tag for tag in tags))
 
 
 def _renamed_key(numbers: dict[str, float], old: str, new: str) -> dict[str, float]:
@@ -229,5 +250,4 @@ def _renamed(example: m.Example, old: str, new: str) -> m.Example:
     tags, slot = _renamed_key(dict(example.tags), old, new), slot_of(new)
     clash = slot and old in example.tags and example.kind != "scene" and sum(slot_of(t) == slot for t in tags) > 1
     m.require(not clash, f"an example of {old} has another value of the slot {slot} already")
-    wrong = [new if tag == old else tag for tag in example.wrong]
-    return replace(example, tags=tags, wrong=[tag for tag in wrong if tag not in tags])
+    return replace(example, tags=tags, wrong=[tag for tag in _renamed_in(example.wrong, old, new) if tag not in tags])

@@ -1,27 +1,32 @@
 """The page's heavy work, in a process of its own at the lowest priority. A line of JSON asks, and a line answers."""
 
 import asyncio
+import base64
 import json
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from acorns.agent.brain import Brain
-from acorns.agent.brain.derived import FeatureFiles, current_lesson
-from acorns.agent.brain_model import Knowledge
-from acorns.agent.learning.appraisal import appraise, stretches
-from acorns.agent.learning.features import MemoryCache
-from acorns.agent.parts.episode import Belief
+from acorns.agent.brain.derived import current_lesson
+from acorns.agent.brain_model import Knowledge, load_model
+from acorns.agent.dialogue.checkup import check_up
+from acorns.agent.dialogue.why import Explainer
+from acorns.agent.learning.appraisal import stretches
+from acorns.agent.parts.episode import Progress
 from acorns.agent.parts.model import Model
 from acorns.agent.presets import PRESETS
 from acorns.nodes.runtime.lifeline import end_with_parent
+from acorns.protocols.codec import from_plain, jsonable
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.limits import MAX_MESSAGE_BYTES
+from acorns.protocols.messages import Response
 from acorns.protocols.speech import Floats
 from acorns.protocols.steps import Lesson
 
@@ -36,11 +41,20 @@ class Appraiser:
         self._lock = asyncio.Lock()
         self._idle: asyncio.TimerHandle | None = None
 
-    async def ask(self, folder: Path, episode: int | None, progress: Callable[[Any], None] = lambda _: None) -> Any:
-        """The stretches of an episode; or without one, the marks of all words."""
+    async def why(self, folder: Path, samples: Floats, response: Response | None = None) -> Any:
+        return await self.ask("why", folder, base64.b64encode(samples.tobytes()).decode(), response)
+
+    async def ask(
+        self,
+        job: Literal["stretches", "why", "check"],
+        folder: Path,
+        *arguments: object,
+        progress: Callable[[Any], None] = lambda _: None,
+    ) -> Any:
+        question = json.dumps([job, str(folder), arguments], default=jsonable)
         await self._lock.acquire()
         # Once it is asked, the answer has to be read, even if the browser no longer waits for it.
-        exchange = asyncio.ensure_future(self._exchange(json.dumps([str(folder), episode]), progress))
+        exchange = asyncio.ensure_future(self._exchange(question, progress))
         exchange.add_done_callback(lambda _: self._lock.release())
         answer = await asyncio.shield(exchange)
         if "error" in answer:
@@ -75,55 +89,55 @@ class Appraiser:
         return process
 
 
-def main() -> None:
-    if hasattr(os, "nice"):
-        os.nice(19)
+class _Jobs:
+    """What the process can be asked. Each takes a brain, and gives what JSON can hold."""
 
-    class Borrowed(MemoryCache):
-        """Reads the brain's cached features, which only its sleep may write."""
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._ears = cache(lambda name: PRESETS[name].ears())
+        self._knowledge: tuple[Path, Lesson, Knowledge] | None = None
 
-        files: FeatureFiles
+    def _model(self, brain: Brain) -> Model:
+        """As the agent has it now, which may be before a sleep has learned the newest files."""
+        lesson = current_lesson(brain)
+        if not self._knowledge or self._knowledge[:2] != (brain.folder, lesson):
+            self._knowledge = brain.folder, lesson, Knowledge(brain, lesson)
+        return self._knowledge[2].model
 
-        def get(self, episode: int, key: str) -> Floats | None:
-            found = self.files.get(episode, key)
-            return super().get(episode, key) if found is None else found
+    def stretches(self, brain: Brain, episode: int) -> object:
+        return stretches(self._model(brain), self._ears(brain.preset.name), brain.audio(episode))
 
-    ears = cache(lambda name: PRESETS[name].ears())
+    def why(self, brain: Brain, audio: str, response: object = None) -> object:
+        explainer = Explainer(brain, self._model(brain), self._ears(brain.preset.name))
+        samples = np.frombuffer(base64.b64decode(audio), np.float32).copy()
+        if response is None:
+            return explainer.recording(samples)
+        return [explainer.utterance(from_plain(Response, response), samples)]
 
-    @lru_cache(1)
-    def model(folder: Path, generation: int, change: int) -> Model:
-        with Brain(folder) as brain:
-            return Knowledge(brain, Lesson(generation, change)).model
-
-    def say(**answer: object) -> None:
-        print(json.dumps(answer), flush=True)
-
-    def locate(brain: Brain, episode: int) -> object:
-        known = model(brain.folder, **asdict(current_lesson(brain)))
-        return list(map(asdict, stretches(known, ears(brain.preset.name), brain.audio(episode))))
-
-    def examine(brain: Brain) -> object:
-        features = Borrowed()
-        features.files = FeatureFiles(brain)
+    def check(self, brain: Brain) -> object:
         while True:
-            with brain.reading():
-                change, entries, settings = brain.change, brain.entries(), brain.settings
-            episodes = list(map(brain.episode, entries))
-            belief = Belief(settings.overrule, settings.fill_in, settings.theta)
+            change = brain.change
             try:
-                marks = appraise(brain.preset, episodes, features, belief, lambda _, *steps: say(progress=steps))
-                return {"change": change, "marks": {tag: asdict(mark) for tag, mark in marks.items()}}
+                return check_up(brain, load_model(brain), self._ears(brain.preset.name), self._progress)
             except AcornsError:
                 if brain.change == change:  # else an episode was erased meanwhile
                     raise
 
-    questions: SimpleQueue[bytes] = SimpleQueue()
+
+def main() -> None:
+    if hasattr(os, "nice"):
+        os.nice(19)
+
+    def say(**answer: object) -> None:
+        print(json.dumps(answer, default=jsonable), flush=True)
+
+    jobs, questions = _Jobs(lambda _, *steps: say(progress=steps)), SimpleQueue[bytes]()
     end_with_parent(questions.put)
     while True:
-        folder, episode = json.loads(questions.get())
+        job, folder, arguments = json.loads(questions.get())
         try:
             with Brain(Path(folder)) as brain:
-                say(result=examine(brain) if episode is None else locate(brain, episode))
+                say(result=getattr(jobs, job)(brain, *arguments))
         except AcornsError as error:
             say(error=str(error))
 

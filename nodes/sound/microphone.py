@@ -15,6 +15,7 @@ from acorns.protocols.messages import Audio, Gap
 from acorns.protocols.speech import RATE
 
 STALL_SECONDS = 3.0
+STAND_IN = "browser"  # while a sender of this name is on the bus, its microphone is heard and this one is not
 
 
 class MicrophoneNode(Node):
@@ -82,7 +83,8 @@ class MicrophoneNode(Node):
                         self.health.sample = sample + len(samples)
                         self.reached_unix = time.time() - age + len(samples) / RATE
                         batcher.watched = self.bus.wanted("level")
-                        self.publish(*batcher.push(Audio(sample, time.time() - age, samples)))
+                        blocks = batcher.push(Audio(sample, time.time() - age, samples))
+                        self.publish(*([] if self.bus.present(STAND_IN) else blocks))
                         self.report()
         except AcornsError as error:
             if self.reached_unix is None:

@@ -13,12 +13,13 @@ expect.set_options(timeout=1000 * PATIENCE)
 
 
 @contextmanager
-def chromium():
+def chromium(audible=False):
     names = (os.environ.get("ACORNS_CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
     path = next(filter(None, map(shutil.which, names)), None)
     need(path, "Chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        options = {"args": ["--disable-gpu", "--disable-quic"], "ignore_default_args": ["--mute-audio"] * audible}
+        browser = playwright.chromium.launch(executable_path=path, **options)
         yield browser
         browser.close()
 

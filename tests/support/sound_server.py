@@ -46,12 +46,12 @@ class Pulse:
     def control(self, *arguments, check=True):
         return subprocess.run(["pactl", *arguments], env=self.env, capture_output=True, text=True, check=check)
 
-    def play(self, samples):
-        """Into the microphone, in real time."""
+    def play(self, samples, sink="mic"):
+        """Into the microphone or another sink, in real time."""
         command = [
             "pacat",
             "-d",
-            "mic",
+            sink,
             "--raw",
             "--format=float32le",
             "--rate=16000",

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from acorns.agent.brain import Brain
 from acorns.agent.discovery import methods
 from acorns.agent.discovery.clips import MAX_CLIPS, cut, examples
 from acorns.agent.discovery.stretches import Group, Occurrence, Stretch, listen
@@ -28,6 +29,7 @@ from acorns.protocols.tags import clean_meaning, split_tags
 
 SHOWN_PLACES = 3
 PAGE_GROUPS = 100
+SOURCE = "discover"
 
 
 def _files(names: Iterable[str]) -> list[str]:
@@ -71,12 +73,26 @@ def _clips(files: Sequence[str], groups: Sequence[Group], progress: Progress) ->
     return [[clips[occurrence] for occurrence in group.occurrences[:MAX_CLIPS]] for group in groups]
 
 
-def _teach(arguments: Namespace, named: Sequence[tuple[list[Floats], list[str]]], progress: Progress) -> int:
-    """Teaches each list of clips as its tags, and returns the number of episodes."""
+def _taught_before(arguments: Namespace, clips: Sequence[Floats]) -> list[int]:
+    if not clips or not Brain.exists(folder := link.brain_folder(arguments)):
+        return []
+    with Brain(folder) as brain:
+        return sorted({entry.id for clip in clips if (entry := brain.find(clip)) and entry.source == SOURCE})
+
+
+def _teach(
+    arguments: Namespace,
+    named: Sequence[tuple[list[Floats], list[str]]],
+    progress: Progress,
+    strangers: Sequence[Floats] = (),
+) -> int:
+    """Teaches each list of clips as its tags, takes back any strangers, and returns the number of episodes."""
     episodes = 0
     with link.link(arguments, progress, create=True) as ask:
         for clips, tags in named:
-            episodes += len(ask(m.Examples(examples(clips, tags, "discover"))).episodes)
+            episodes += len(ask(m.Examples(examples(clips, tags, SOURCE))).episodes)
+        for episode in _taught_before(arguments, strangers):
+            ask(m.Forget(episode=episode))
         ask(m.Sleep())
     return episodes
 
@@ -163,7 +179,9 @@ def _serve(arguments: Namespace, groups: Sequence[Group], files: Sequence[str]) 
         Shown(len(group.occurrences), [_place(each, files) for each in group.occurrences[:MAX_CLIPS]], some)
         for group, some in zip(groups, clips, strict=False)
     ]
-    page = DiscoveryPage(listed, len(groups), lambda some, tags: _teach(arguments, [(some, tags)], lambda *_: None))
+    page = DiscoveryPage(
+        listed, len(groups), lambda some, tags, rest: _teach(arguments, [(some, tags)], lambda *_: None, rest)
+    )
     folder = private_folder(Address.of(arguments.brain).folder) / "discover"
     with suppress(KeyboardInterrupt), serving(page.app) as url, shown(url, folder, browse=True):
         note("Ctrl-C stops.")

@@ -1,8 +1,8 @@
 // A stored example: its spectrogram, playback, and the stretches that the agent takes for its words.
 
-import { ask, button, el, percent, toast, unpack } from "./dom.js";
+import { ask, button, el, fill, percent, toast, unpack } from "./dom.js";
 import { BANDS, bitmap, ramp } from "./paint.js";
-import { canChange, on } from "./state.js";
+import { canChange, on, state } from "./state.js";
 
 const MARGIN_SECONDS = 0.04;
 let audio, playing;
@@ -44,37 +44,56 @@ async function play(control, path, start = 0, seconds) {
 }
 
 export function playButton(path, ariaLabel) {
-  const control = button("", "", () => play(control, path), { ariaLabel, title: "Play" });
+  const control = button(".play", "", () => play(control, path), { ariaLabel, title: "Play" });
   return control;
 }
 
-export function clip(episode, tags) {
+/** `found` gives each tag's start and end; without it, the agent listens to the example again. */
+export function clip(episode, tags, found) {
   const canvas = el("canvas", { role: "img", ariaLabel: "Spectrogram" });
-  const strip = el("div.strip", { ariaBusy: "true" }, canvas);
-  load(episode, tags, strip, canvas).catch(() => {}).finally(() => (strip.ariaBusy = null)); // it may have been deleted meanwhile
+  const strip = el("div.strip", {}, canvas);
+  const drawn = draw(episode, canvas);
+  const box = async (words) => {
+    const seconds = await drawn;
+    fill(strip, canvas, words.map((word) => stretch(episode, word, seconds)));
+  };
+  // The example may have been deleted meanwhile, so failures are passed over.
+  if (found) box(Object.entries(found).map(([tag, [start, end]]) => ({ tag, start, end, state: "committed" }))).catch(() => {});
+  else strip.mark = () => locate(episode, tags, strip).then((words) => words && box(words)).catch(() => {});
+  drawn.then(strip.mark, () => {});
   return el("div.clip", {}, playButton(`episodes/${episode}/audio`, `Play example ${episode}`), strip);
 }
 
-async function load(episode, tags, strip, canvas) {
+async function draw(episode, canvas) {
   const { seconds, rows } = await ask(`episodes/${episode}/picture`);
   const shades = unpack(rows);
   const most = shades.reduce((a, b) => Math.max(a, b), 128);
   const shade = (x, y) => Math.min(255, shades[x * BANDS + BANDS - 1 - y] + 255 - most);
   canvas.repaint = () => bitmap(Math.max(1, shades.length / BANDS), BANDS, ramp("--ink", 1.7), shade, canvas);
   canvas.repaint();
-  // One at a time: the first has to load the model, and the browser has few connections to spare.
-  const heard = await (turn = turn.catch(() => {}).then(() => (strip.isConnected && tags.length ? ask(`episodes/${episode}/stretches`) : [])));
-  for (const tag of tags) {
-    const found = heard.filter((word) => word.tag === tag);
-    for (const word of found.filter((word, n) => word.state === "committed" || n === 0)) {
-      const title = `Play where it hears ${tag} (${percent(word.confidence)} sure)`;
-      const hear = () => play(stretch, `episodes/${episode}/audio`, word.start - MARGIN_SECONDS, word.end - word.start + 2 * MARGIN_SECONDS);
-      const stretch = button(word.state === "committed" ? ".stretch" : ".stretch.faint", "", hear, { title, ariaLabel: title });
-      Object.assign(stretch.style, { left: percent(word.start / seconds), right: percent(Math.max(0, 1 - word.end / seconds)) });
-      strip.append(stretch);
-    }
-  }
+  return seconds;
 }
 
+/** Where the agent hears these tags, unless the strip is out of sight or was marked by the model that it has now. */
+function locate(episode, tags, strip) {
+  // One at a time: the first has to load the model, and the browser has few connections to spare.
+  return (turn = turn.catch(() => {}).then(async () => {
+    const lesson = `${state.brain?.generation}/${state.brain?.change}`;
+    if (!strip.offsetParent || !tags.length || strip.lesson === lesson) return null;
+    Object.assign(strip, { lesson, ariaBusy: "true" });
+    const heard = await ask(`episodes/${episode}/stretches`).finally(() => (strip.ariaBusy = null));
+    return tags.flatMap((tag) => heard.filter((word) => word.tag === tag).filter((word, n) => word.state === "committed" || n === 0));
+  }));
+}
+
+function stretch(episode, { tag, start, end, confidence, state: stage }, seconds) {
+  const title = `Play where it hears ${tag}${confidence ? ` (${percent(confidence)} sure)` : ""}`;
+  const hear = () => play(control, `episodes/${episode}/audio`, start - MARGIN_SECONDS, end - start + 2 * MARGIN_SECONDS);
+  const control = button(stage === "committed" ? ".stretch" : ".stretch.faint", "", hear, { title, ariaLabel: title });
+  Object.assign(control.style, { left: percent(start / seconds), right: percent(Math.max(0, 1 - end / seconds)) });
+  return control;
+}
+
+for (const type of ["brain", "view"]) on(type, () => document.querySelectorAll(".strip").forEach((strip) => strip.mark?.()));
 addEventListener("pagehide", () => playing && navigator.sendBeacon("mute", JSON.stringify({ seconds: 0 })));
 on("theme", () => document.querySelectorAll(".strip canvas").forEach((canvas) => canvas.repaint?.()));

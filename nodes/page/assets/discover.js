@@ -1,6 +1,6 @@
 // The groups that `acorns discover` found: listen to each, untick the strangers, and name it.
 
-import { $, ask, attempt, button, clock, counted, el, fill, listed, splitTags, toast } from "./dom.js";
+import { $, ask, attempt, button, clock, counted, el, fill, listed, tagsOf, toast } from "./dom.js";
 
 const player = new Audio();
 let turn = 0;
@@ -22,7 +22,7 @@ async function play(group, buttons, clips) {
 }
 
 function card(group) {
-  const ticks = group.places.map((_, n) => el("input", { type: "checkbox", checked: true, ariaLabel: `Teach saying ${n + 1}` }));
+  const ticks = group.places.map((_, n) => el("input", { type: "checkbox", checked: !group.left_out.includes(n), ariaLabel: `Teach saying ${n + 1}` }));
   const ticked = () => ticks.flatMap((tick, n) => (tick.checked ? [n] : []));
   const buttons = group.places.map(({ audio, start }, n) =>
     button(".quiet", [`▸ ${clock(start)} `, el("bdi", {}, audio.split(/[\\/]/).pop())], () => play(group, buttons, [n]), {
@@ -36,13 +36,20 @@ function card(group) {
   input.autocapitalize = "none";
   const submit = el("button.primary", {}, "Teach");
   const form = el("form.field", {}, input, submit);
+  const busy = (learning) => {
+    fill(submit, learning ? "Learning…" : "Teach");
+    for (const tick of ticks) tick.disabled = learning;
+  };
   form.onsubmit = attempt(async () => {
-    fill(submit, "Learning…");
-    const naming = { group: group.number, tags: splitTags(input.value), clips: ticked() };
-    const { tags, episodes } = await ask("name", naming).finally(() => fill(submit, "Teach"));
+    const naming = { group: group.number, tags: await tagsOf(input.value), clips: ticked() };
+    busy(true);
+    const { tags, episodes } = await ask("name", naming).finally(() => busy(false));
     show(tags);
     toast(["Learned ", listed(tags), ` from ${counted(episodes, "saying")}.`]);
   });
+  input.value = group.tags.join(", ");
+  // Once it is named, the ticks say what the brain holds.
+  for (const tick of ticks) tick.onchange = () => known.hidden || form.requestSubmit();
   show(group.tags);
   const title = el("h2", {}, `Group ${group.number} `, el("small", {}, `said ${group.count} times`));
   return el(

@@ -19,8 +19,8 @@ export const nameOf = (tag) => (tag === "-" ? "none of my words" : tag);
 /** Isolated, so that a right-to-left tag does not reorder what stands around it. */
 export const tagged = (tag) => el("bdi", {}, nameOf(tag));
 export const listed = (tags) => tags.map((tag, n) => [n ? ", " : "", tagged(tag)]);
-export const splitTags = (text) => text.normalize("NFC").split(/[\s,]+/).filter(Boolean);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const decibels = (value) => `${Math.round(value)} dB`.replace("-", "−");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
@@ -29,7 +29,7 @@ export const unpack = (text) => Uint8Array.from(atob(text), (letter) => letter.c
 
 /** GET without a body, POST with one. Throws an Error whose message is meant for the user. */
 export async function ask(path, body, signal) {
-  const sent = body === undefined ? {} : { method: "POST", body: body instanceof Blob ? body : JSON.stringify(body) };
+  const sent = body === undefined ? {} : { method: "POST", body: body instanceof FormData ? body : JSON.stringify(body) };
   const response = await fetch(path, { ...sent, signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("Acorns is not answering.");
   });
@@ -37,6 +37,11 @@ export async function ask(path, body, signal) {
   if (!response.ok) throw new Error(sentence(answer.error));
   return answer;
 }
+
+/** The tags that typed text stands for: words with spaces between them are one phrase, and commas part tags. */
+export const tagsOf = (text) => ask("meaning", text);
+export const formOf = (files) => files.reduce((form, file) => (form.append("file", file), form), new FormData());
+export const socketTo = (path) => new WebSocket(new URL(path, location.href.replace(/^http/, "ws").split("#")[0]));
 
 let fading;
 
@@ -80,7 +85,7 @@ export function inlineForm(place, { label, value = "", verb }, submit) {
   const leave = () => (form.replaceWith(place), opener.focus());
   const form = el("form.field", {}, input, el("button.primary", {}, verb), button("", "Cancel", leave));
   form.onsubmit = attempt(async () => (await submit(input.value), form.isConnected && leave()));
-  form.addEventListener("keydown", (event) => event.key === "Escape" && leave());
+  form.addEventListener("keydown", (event) => event.key === "Escape" && (event.stopPropagation(), leave()));
   input.setAttribute("list", "known");
   input.autocapitalize = "none";
   place.replaceWith(form);

@@ -1,13 +1,11 @@
 // Each node, the microphone and the brain.
 
-import { $, ask, attempt, counted, el, facts, fill, sentence, toast } from "./dom.js";
+import { $, ask, attempt, counted, decibels, el, facts, fill, sentence, toast } from "./dom.js";
 import { knownTags, on, state } from "./state.js";
 
 const KEPT_GAPS = 10;
 let level = null;
 let progress = null;
-
-const decibels = (value) => `${Math.round(value)} dB`.replace("-", "−");
 
 function row(node) {
   const tone = node.problem ? (node.ready || node.problem === "starting" ? "warn" : "bad") : "good";
@@ -23,13 +21,15 @@ function row(node) {
 function show() {
   if ($("health-view").hidden) return;
   const { status, brain } = state;
-  const nodes = state.online ? status.nodes : [];
-  const capture = nodes.find((node) => node.name === "capture");
+  const { nodes } = status;
+  const lent = status.source === "browser";
+  const capture = lent ? null : nodes.find((node) => node.name === "capture");
+  const other = lent ? `a browser's microphone${state.microphone ? `: ${state.microphone}` : ""}` : status.replay ? "a replay" : "fed by another module";
   const problem = !nodes.length ? "no agent" : capture?.problem || nodes.find((node) => node.name === "frontend")?.problem;
   fill($("nodes"), nodes.map(row));
   facts($("microphone"), [
     ["State", el(`span.pill.${problem ? "warn" : "good"}`, {}, problem || "hearing")],
-    nodes.length && ["Device", el("bdi", {}, capture?.detail.device ?? (status.replay ? "a replay" : "fed by another module"))],
+    nodes.length && ["Device", el("bdi", {}, capture ? capture.detail.device ?? "none yet" : other)],
     capture?.detail.route && ["Route", capture.detail.route],
     capture?.detail.rate && ["Rate", `${Number(capture.detail.rate) / 1000} kHz`],
     level && !problem && ["Level", decibels(level.level_db)],
@@ -47,11 +47,13 @@ function show() {
 on("gap", ({ node, reason }) => {
   $("gaps").prepend(el("li", {}, el("time", {}, new Date().toLocaleTimeString()), sentence(`${node}: ${reason}`)));
   $("gaps").children[KEPT_GAPS]?.remove();
+  if (node === "capture") toast(sentence(reason));
 });
 on("level", (news) => (level = news));
 on("progress", (news) => (progress = news));
 on("slept", () => (progress = null));
-for (const type of ["status", "offline", "view", "brain"]) on(type, show);
+on("gone", () => (level = progress = null));
+for (const type of ["status", "microphone", "view", "brain"]) on(type, show);
 
 $("sleep").onclick = attempt(async () => {
   toast("Sleeping: it goes over all its examples, and listens meanwhile.");

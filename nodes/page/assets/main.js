@@ -1,11 +1,13 @@
 // The frame of the page: which view shows, and the agent's state in a word.
 
-import { $, sentence } from "./dom.js";
+import { $, fill, listed, sentence } from "./dom.js";
 import { connect, emit, guardChanges, on, state } from "./state.js";
 import "./scope.js";
 import "./teach.js";
 import "./heard.js";
 import "./words.js";
+import "./check.js";
+import "./microphone.js";
 import "./health.js";
 import "./settings.js";
 
@@ -29,6 +31,7 @@ function condition() {
   const ill = nodes.find((node) => node.problem && node.problem !== "starting");
   if (replay) return ["Replay", "good", ""];
   if (ill?.problem.startsWith("muted by ")) return ["Muted", "warn", ""];
+  if (ill?.name === "capture" && state.status.source === "browser") return ["Listening", "good", ""];
   if (ill) return ["Not hearing", "warn", sentence(ill.ready ? ill.problem : `${ill.name}: ${ill.problem}`)];
   if (nodes.some((node) => !node.ready)) return ["Starting", "warn", ""];
   return [state.status.state === "asleep" ? "Listening · asleep" : "Listening", "good", ""];
@@ -46,16 +49,34 @@ function showCondition() {
   guardChanges();
 }
 
+let drowsing, attention;
+
+/** With a wake word: whether other words count now. */
+function showAttention(status) {
+  const { wake, also_wake = [] } = state.brain?.settings ?? state.status;
+  const awake = state.status.awake_seconds > 0;
+  $("attending").hidden = !wake || state.status.replay;
+  if (attention !== (attention = JSON.stringify([awake, wake, also_wake]))) {
+    fill($("attending"), awake ? "Attending" : ["Waiting for ", listed([wake ?? "", ...also_wake])]).className = awake ? "pill good" : "pill";
+  }
+  if (!status) return;
+  clearTimeout(drowsing);
+  if (awake) drowsing = setTimeout(() => showAttention(Object.assign(state.status, { awake_seconds: 0 })), 1000 * status.awake_seconds);
+}
+
 function showLevel({ level_db, speaking = false }) {
   const level = Math.min(0, Math.max(-70, level_db));
   if (Math.abs(level - $("level").ariaValueNow) < 2 && speaking === $("level").classList.contains("speaking")) return;
   $("level").ariaValueNow = Math.round(level);
-  $("level").classList.toggle("speaking", speaking);
-  $("level").firstChild.style.transform = `scaleX(${1 + level / 70})`;
+  for (const meter of document.querySelectorAll(".meter")) {
+    meter.classList.toggle("speaking", speaking);
+    meter.firstChild.style.transform = `scaleX(${1 + level / 70})`;
+  }
 }
 
 on("status", showCondition);
-on("offline", showCondition);
+on("status", showAttention);
+on("brain", showAttention);
 on("level", showLevel);
 addEventListener("hashchange", showView);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => emit("theme"));

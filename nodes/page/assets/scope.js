@@ -203,7 +203,7 @@ on("word", (word) => {
   schedule();
 });
 
-on("gap", () => words.forEach((word, key) => word.state === "added" && words.delete(key)));
+for (const type of ["gap", "gone"]) on(type, () => (words.forEach((word, key) => word.state === "added" && words.delete(key)), schedule()));
 
 $("pause").onclick = () => {
   frozen = frozen ? null : structuredClone({ sound, labels, tracks, words, edge: newest });

@@ -1,8 +1,8 @@
 // What the views share: the news from the bus, the agent's status, and the brain's words.
 
-import { $, ask, attempt, button, el, fill, sentence, toast } from "./dom.js";
+import { $, ask, attempt, button, el, fill, sentence, socketTo, toast } from "./dom.js";
 
-export const state = { online: false, status: { nodes: [] }, brain: null, brainProblem: "" };
+export const state = { online: false, status: { nodes: [] }, brain: null, brainProblem: "", microphone: null };
 const listeners = new Map();
 
 export const on = (type, listener) => listeners.set(type, [...(listeners.get(type) ?? []), listener]);
@@ -40,11 +40,14 @@ async function load() {
   guardChanges();
 }
 
+/** What the brain holds of these episodes, by their ids; nothing if that cannot be told. */
+export const held = async (episodes) => episodes.length > 0 && state.brain && ask("held", episodes).catch(() => null);
+
 /** A handler that takes back this one change, or says why it cannot. */
 export const undoing = (id) => attempt(async () => {
   await ask("undo", { id }).finally(refresh);
   toast("Undone.");
-  emit("undone");
+  emit("undone", id);
 });
 
 /** Makes a change, and offers to take it back. */
@@ -57,20 +60,26 @@ export async function change(action, body, message) {
 }
 
 export function connect() {
-  const socket = new WebSocket(new URL("live", location.href.replace(/^http/, "ws").split("#")[0]));
+  const socket = socketTo("live");
   socket.onopen = () => (state.online = true);
   socket.onmessage = ({ data }) => JSON.parse(data).forEach((news) => emit(news.type, news));
   socket.onclose = () => {
     state.online = false;
-    emit("offline");
+    emit("status", { nodes: [], replay: state.status.replay });
     setTimeout(connect, 2000);
   };
 }
 
 on("status", (status) => {
-  const moved = status.brain !== state.status.brain;
+  const dialogue = ({ nodes }) => nodes.find((node) => node.name === "dialogue")?.pid;
+  const [moved, before] = [status.brain !== state.status.brain, dialogue(state.status)];
   state.status = status;
+  if (before && before !== dialogue(status)) emit("gone"); // and with it, all that it had in memory
   if (status.brain && (moved || !state.brain)) refresh();
+  if (moved && !status.brain && !status.replay) {
+    Object.assign(state, { brain: null, brainProblem: "" });
+    emit("brain");
+  }
 });
 on("lesson", () => state.status.brain && refresh());
 on("slept", refresh);

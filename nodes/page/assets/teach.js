@@ -1,88 +1,65 @@
-// Teaching: type a tag, speak, and keep or redo what was caught.
+// What is to be taught: typed tags, a list of them, or audio files.
 
-import { clip } from "./clip.js";
-import { $, ask, attempt, button, counted, el, fill, listed, sentence, splitTags } from "./dom.js";
-import { guardChanges, on, refresh, state } from "./state.js";
+import { $, ask, attempt, button, counted, el, fill, formOf, listed, sentence, tagged, tagsOf } from "./dom.js";
+import { begin, end } from "./session.js";
+import { guardChanges, on, refresh, state, undoing } from "./state.js";
 
-const ENOUGH_TAKES = 3;
-let waiting = null; // the request for the next utterance
+let uploaded = null; // the id of the change that the report on the last upload stands for
 
-const show = (...parts) => (fill($("lesson"), ...parts), guardChanges());
-const actions = (...buttons) => el("div.actions", {}, buttons);
+const speaker = () => $("speaker").value.trim();
+const start = (meanings) => (report(), begin(meanings, $("count").valueAsNumber || 1, speaker()));
+const report = (...parts) => (fill($("uploaded"), ...parts), guardChanges());
+const complain = (error) => report(el("p.notice.bad", {}, error.message));
 
-function finish(...message) {
-  show(message.length > 0 && el("p", {}, message));
-  $("tags").focus();
-  $("tags").select();
+/** Shows how the typed text will be taken, as that is not plain where it has spaces. */
+async function preview() {
+  const text = $("tags").value;
+  const tags = /[\s,]/.test(text.trim()) ? await tagsOf(text).catch(() => []) : [];
+  if (text !== $("tags").value) return;
+  fill($("meaning"), tags.length > 0 && [tags.length > 1 ? `${tags.length} tags: ` : "One tag: ", tags.map((tag) => [el("span.chip", {}, tagged(tag)), " "])]);
 }
 
-export async function teach(tags) {
-  waiting?.abort.abort();
-  const mine = (waiting = { id: crypto.randomUUID(), abort: new AbortController(), tags });
-  mine.prompt = el("p.prompt.pill", {}, "One moment…");
-  show(el("div.bar", {}, mine.prompt, button("", "Cancel", cancel)));
-  try {
-    const reply = await ask("teach", { id: mine.id, tags }, mine.abort.signal);
-    await refresh();
-    if (waiting === mine) review(reply);
-  } catch (error) {
-    if (!mine.abort.signal.aborted) show(el("p.notice.bad", {}, error.message));
-  } finally {
-    if (waiting === mine) waiting = null;
-  }
-}
-
-function cancel() {
-  if (!waiting) return;
-  waiting.abort.abort();
-  finish();
-}
-
-function review({ episodes: [episode], tags, warnings }) {
-  const takes = Math.min(...tags.map((tag) => state.brain?.words.find((word) => word.tag === tag)?.examples ?? 1));
-  const advice = takes < ENOUGH_TAKES ? ` ${ENOUGH_TAKES} work better.` : "";
-  const erase = async () => (await ask("forget", { episode }), await refresh());
-  const keep = button(".primary", "Keep", () => finish("Kept. ", listed(tags), ` has ${counted(takes, "example")}.${advice}`));
-  show(
-    el("p", {}, "It caught this for ", el("b", {}, listed(tags)), ":"),
-    state.brain && clip(episode, tags),
-    warnings.map((warning) => el("p.notice", {}, sentence(warning))),
-    actions(
-      keep,
-      button(".changes", "Redo", attempt(async () => (await erase(), $("listen").focus(), teach(tags)))),
-      button(".changes.danger", "Discard", attempt(async () => (await erase(), finish("Discarded.")))),
-    ),
+async function upload(files) {
+  const tags = await tagsOf($("tags").value);
+  await end();
+  report(el("p", {}, `Learning from ${counted(files.length, "file")}…`));
+  const query = new URLSearchParams([...tags.map((tag) => ["tag", tag]), ["speaker", speaker()]]);
+  const { episodes, problems, undo_id } = await ask(`upload?${query}`, formOf(files));
+  await refresh();
+  uploaded = undo_id;
+  report(
+    episodes.length > 0 && el("div.bar", {},
+      el("p", {}, `Added ${counted(episodes.length, "example")} of `, listed(tags), "."),
+      button(".quiet.changes", "Undo", undoing(undo_id))),
+    problems.map((problem, n) => problem && el("p.notice", {}, el("bdi", {}, files[n].name), `: ${sentence(problem)}`)),
   );
-  if ($("teach").contains(document.activeElement) || document.activeElement === document.body) keep.focus();
 }
 
-async function upload(files, tags) {
-  const problems = [];
-  for (const [n, file] of files.entries()) {
-    show(el("p", {}, `Reading file ${n + 1} of ${files.length}…`));
-    await ask(`upload?${new URLSearchParams({ tags: tags.join(" ") })}`, file).catch((error) => {
-      problems.push(el("p.notice.bad", {}, el("bdi", {}, file.name), `: ${error.message}`));
-    });
-  }
-  const added = files.length - problems.length;
-  show(added > 0 && el("p", {}, `Added ${counted(added, "example")} of `, listed(tags), ". It learns them in its next sleep, in a moment."), problems);
+$("teach-form").onsubmit = attempt(() =>
+  ($("list").hidden ? tagsOf($("tags").value).then((tags) => [tags]) : ask("list", $("list").value)).then(start, complain));
+$("tags").oninput = preview;
+
+function useList(many) {
+  Object.assign($("list"), { hidden: !many, required: many });
+  Object.assign($("tags"), { hidden: many, required: !many });
+  $("choose").hidden = $("meaning").hidden = many;
+  $("many").textContent = many ? "One word" : "A list of words…";
+  $(many ? "list" : "tags").focus();
 }
 
-on("reply", ({ id, state: stage }) => {
-  if (id !== waiting?.id || stage !== "listening" || waiting.prompted) return;
-  waiting.prompted = true;
-  waiting.prompt.classList.add("good");
-  fill(waiting.prompt, waiting.tags[0] === "-" ? "Make the sound now" : ["Now say ", el("b", {}, listed(waiting.tags))]);
-});
-on("undone", () => waiting || show());
-
-$("teach-form").onsubmit = (event) => {
-  event.preventDefault();
-  teach(splitTags($("tags").value));
-};
+$("many").onclick = () => useList($("list").hidden);
 $("choose").onclick = () => $("teach-form").reportValidity() && $("files").click();
 $("files").onchange = () => {
-  upload([...$("files").files], splitTags($("tags").value));
+  upload([...$("files").files]).catch(complain);
   $("files").value = "";
 };
-addEventListener("keydown", (event) => event.key === "Escape" && cancel());
+
+on("teach", (tags) => {
+  location.hash = "live";
+  useList(false);
+  $("tags").value = tags.join(", ");
+  preview();
+  start([tags]);
+});
+on("undone", (id) => id === uploaded && report(el("p", {}, "The upload was undone.")));
+on("brain", () => fill($("speakers"), state.brain?.speakers.map((value) => el("option", { value }))));

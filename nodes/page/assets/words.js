@@ -1,21 +1,18 @@
 // The vocabulary: how well each word is known, its examples, and changes to it.
 
 import { clip } from "./clip.js";
-import { $, ask, attempt, button, counted, el, facts, fill, inlineForm, listed, nameOf, splitTags, tagged, toast } from "./dom.js";
-import { change, guardChanges, on, refresh, state, undoing } from "./state.js";
-import { teach } from "./teach.js";
+import { $, ask, attempt, button, counted, el, facts, fill, inlineForm, listed, nameOf, sentence, tagged, tagsOf } from "./dom.js";
+import { eraseButton, insistButton } from "./findings.js";
+import { change, emit, guardChanges, on, state, undoing } from "./state.js";
 
 const MOST_LISTED = 200;
-const SMALL_SECONDS = 180; // a brain with no more audio than this is tested without being asked
 const KINDS = { teach: "Taught by voice", correct: "A correction", lesson: "From a file", scene: "From a scene", overheard: "Overheard" };
 let chosen = null;
 let drawn = ""; // what the chosen word's card was built from
-let steps = null;
-let triedAt = null; // the change at which a test was last started unasked
 const standingList = el("dl");
 
 const markOf = (tag) => (Object.hasOwn(state.brain.exam?.marks ?? {}, tag) ? state.brain.exam.marks[tag] : null);
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[\s_=-]+/g, " ").toLowerCase();
 
 function standing({ tag, examples }) {
   const mark = markOf(tag);
@@ -46,26 +43,6 @@ function showList() {
   Object.assign($("undo"), { hidden: !brain?.undo, textContent: `Undo ${brain?.undo}`, onclick: undoing(brain?.undo_id) });
 }
 
-function showExam() {
-  const { brain } = state;
-  const testable = brain?.words.some((word) => word.examples > 1 && word.tag !== "-");
-  const stale = brain?.exam?.change !== brain?.change;
-  $("examine").parentElement.hidden = !testable;
-  if (!testable) return;
-  $("examine").disabled = brain.examining;
-  $("examine").hidden = !stale;
-  let note = "Tested on examples that were held out of its learning.";
-  if (stale) note = brain.exam ? "The words have changed since the last test." : "A test shows how well each word is known.";
-  if (brain.examining) note = `Testing on held-out examples${steps ? `: round ${steps[0] + 1} of ${steps[1]}` : ""}…`;
-  $("exam-note").textContent = note;
-  if (stale && !brain.examining && brain.seconds <= SMALL_SECONDS && triedAt !== brain.change && state.online) {
-    triedAt = brain.change;
-    examine();
-  }
-}
-
-const examine = attempt(async () => (await ask("examine", {}), await refresh()));
-
 function tally(counts) {
   return Object.entries(counts ?? {}).sort((a, b) => b[1] - a[1]).map(([tag, count], n) => [n ? ", " : "", tag === "-" ? "other speech" : tagged(tag), ` (${count})`]);
 }
@@ -88,17 +65,18 @@ function example(entry, tag) {
   const [episode, tags] = [entry.id, Object.keys(entry.tags)];
   const retag = (right) => change("feedback", { episode, tags: right }, ["It now means ", listed(right), "."]);
   const others = tags.filter((other) => other !== tag);
-  const about = [KINDS[entry.kind], others.length > 0 && [", with ", listed(others)], entry.wrong.length > 0 && ["; not ", listed(entry.wrong)]];
-  const form = { label: "The right tags", value: tags.join(" "), verb: "Save" };
+  const about = [`${episode}. ${KINDS[entry.kind]}`, entry.speaker && [", by ", el("bdi", {}, entry.speaker)], others.length > 0 && [", with ", listed(others)], entry.wrong.length > 0 && ["; not ", listed(entry.wrong)]];
+  const form = { label: "The right tags", value: tags.join(", "), verb: "Save" };
   const actions = el("div.bar", {}, el("span.hint", {}, about),
-    button(".quiet.changes", "Retag", () => inlineForm(actions, form, (text) => retag(splitTags(text)))),
-    button(".quiet.changes.danger", "Delete", attempt(() => change("forget", { episode }, "The example was deleted.")), { ariaLabel: `Delete example ${episode}` }),
+    button(".quiet.changes", "Retag", () => inlineForm(actions, form, async (text) => retag(await tagsOf(text)))),
+    eraseButton(episode),
   );
   const missed = el("p.notice", { hidden: true }, "Missed in the test.");
   missed.dataset.missed = episode;
   const doubt = entry.believed && el("p.notice", {}, "It believes that this is ", listed(entry.believed.length ? entry.believed : ["-"]), ". ",
     tags.length > 0 && button(".quiet.changes", "No, the tags are right", attempt(() => retag(tags))));
-  return el("li", {}, clip(episode, tag === "-" ? [] : [tag]), doubt, missed, actions);
+  const fault = entry.fault && el("p.notice", {}, sentence(entry.fault), " ", insistButton(episode));
+  return el("li", {}, clip(episode, tag === "-" ? [] : [tag]), doubt, fault, missed, actions);
 }
 
 function showWord(word) {
@@ -112,15 +90,15 @@ function showWord(word) {
   };
   const more = button("", "Show more", attempt(load), { hidden: true });
   const rename = async (text) => {
-    const name = text.normalize("NFC").trim();
+    const [name, another] = await tagsOf(text);
+    if (another) throw new Error("A word has one name.");
     const verb = state.brain.words.some((other) => other.tag === name) ? "Merged with " : "Renamed to ";
     await change("rename", { old: tag, new: name }, [verb, tagged(name), "."]);
     chosen = name;
     show();
   };
-  const again = () => (($("tags").value = tag), (location.hash = "live"), teach([tag]));
   const head = el("div.bar", {}, el("h2", {}, tagged(tag)),
-    button(".changes", "Add an example", again),
+    button(".changes", "Add examples", () => emit("teach", [tag])),
     tag !== "-" && button(".changes", "Rename", () => inlineForm(head, { label: "The new name", value: tag, verb: "Save" }, rename)),
     tag !== "-" && button(".changes.danger", "Delete word", attempt(() => change("forget", { tag }, ["Deleted ", tagged(tag), "."]))),
   );
@@ -137,7 +115,6 @@ function show() {
   const word = words.find(({ tag }) => tag === chosen) ?? words.find(({ tag }) => tag !== "-") ?? words[0];
   chosen = word?.tag;
   showList();
-  showExam();
   $("word").hidden = !word;
   const source = JSON.stringify([word?.tag, word?.version, state.status.brain]);
   if (word && source !== drawn) showWord(word);
@@ -146,12 +123,6 @@ function show() {
   guardChanges();
 }
 
-on("exam", (news) => {
-  steps = news.steps;
-  if (news.error) toast(`The test failed: ${news.error}.`);
-  refresh().then(show);
-});
 on("brain", show);
 on("view", show);
 $("search").oninput = showList;
-$("examine").onclick = examine;

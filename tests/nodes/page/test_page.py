@@ -5,6 +5,7 @@ import http.client
 import json
 import stat
 from collections import Counter
+from dataclasses import fields
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -16,18 +17,21 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect
 
 from acorns.agent.brain import Brain
-from acorns.agent.learning.appraisal import appraise, folds
-from acorns.agent.parts.episode import Belief, Episode
-from acorns.agent.presets import PRESETS
+from acorns.agent.learning.appraisal import folds
+from acorns.agent.parts.episode import Episode
 from acorns.nodes.page.picture import Spectrogram
 from acorns.protocols.address import Address
-from acorns.protocols.messages import Question
+from acorns.protocols.messages import Question, Settings
 from acorns.protocols.speech import RATE
 
-from harness import ACORNS, KNOWN, PATIENCE, SPEECH, Agent, Background, clip, first, refusal, talk, until, wav
+from harness import ACORNS, KNOWN, PATIENCE, SPEECH, Agent, Background, clip, first, pause, refusal, talk, until, wav
 
 HOSTILE = "<img/src/onerror>مطبخ"
 INKED = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some((v, n) => n % 4 == 3 && v > 128)"
+NEVER_ANSWERED = """() => {
+    const real = fetch;
+    fetch = (path, options) => real(path, options).then((answer) => path === "teach" ? new Promise(() => {}) : answer);
+}"""
 PLAY_AND_STOP = """control => {
     new MutationObserver((_, watch) => (watch.disconnect(), control.click())).observe(control, {attributes: true});
     control.click();
@@ -54,6 +58,10 @@ def counts(folder):
     return Counter(tag for tags, *_ in stored(folder) for tag in tags)
 
 
+def is_heard(response):
+    return getattr(response, "words", None)
+
+
 def press(page, name, within="body"):
     page.locator(within).get_by_role("button", name=name, exact=True).first.click()
 
@@ -68,17 +76,22 @@ def test_watching_teaching_and_correcting(brain, page):
         expect(page.locator("#rows .lit")).to_have_text(["banana"])
         assert page.locator("#sound").evaluate(INKED) and page.locator("#labels").evaluate(INKED)
 
-        # By keyboard alone: a first take that is redone, and a second that is kept.
+        # By keyboard alone: three takes, of which a bad one is redone, and a trial.
         page.locator("#tags").focus()
         page.keyboard.type(f"{HOSTILE}\n")
-        for take, keys in (("umbrella-0", ["Tab", "Enter"]), ("kitchen-0", ["Enter"])):
-            expect(page.locator("#lesson")).to_contain_text(f"Now say {HOSTILE}")
+        for number, take in ((1, "kitchen-0"), (2, "kitchen-1"), (3, "window-3"), (3, "kitchen-2")):
+            expect(page.locator("#prompt")).to_contain_text(f"Take {number} of 3: say {HOSTILE}")
             agent.say(take)
-            expect(page.get_by_role("button", name="Keep")).to_be_focused()
-            for key in keys:
-                page.keyboard.press(key)
-        expect(page.locator("#lesson")).to_contain_text("has 1 example")
-        assert counts(brain)[HOSTILE] == 1
+            if take == "window-3":
+                expect(page.locator("#takes .notice")).to_contain_text("It sounds like window")
+                expect(page.get_by_role("button", name="Redo it")).to_be_focused()
+                page.keyboard.press("Enter")
+        expect(page.locator("#prompt")).to_contain_text("Now try it")
+        agent.say("kitchen-3")
+        expect(page.locator("#trials")).to_contain_text("Right")
+        expect(page.locator("#prompt")).to_have_text("Kept 3 takes.")
+        expect(page.locator("#takes .stretch")).to_have_count(3)
+        assert counts(brain)[HOSTILE] == 3
         assert agent.say("kitchen-0") == [HOSTILE]
         expect(page.locator("#responses .chip bdi").first).to_have_text(HOSTILE)
         assert page.locator("main img").count() == 0
@@ -90,19 +103,27 @@ def test_watching_teaching_and_correcting(brain, page):
         agent.client.configure(min_confidence={"window": 1.0})
         assert agent.say("window-1") == []
         expect(page.locator("#responses li").first).to_contain_text("Did you mean")
+        press(page, "Why?", "#responses")
+        expect(page.locator("#responses .why")).to_contain_text("you require 100% of that word")
         press(page, "window", "#responses")
+        expect(page.locator("#toast span")).to_have_text("Learned as window.")
         expect(page.locator("#responses li").first).to_contain_text("Learned as window")
         assert counts(brain)["window"] == 4
+        press(page, "Undo", "#toast")
+        expect(page.locator("#responses li").first).to_contain_text("Not learned")
 
         page.fill("#tags", "a=b=c")
         press(page, "Listen")
-        expect(page.locator("#lesson")).to_contain_text("more than one =")
-        page.fill("#tags", "unsaid")
+        expect(page.locator("#teach")).to_contain_text("more than one =")
+        page.fill("#tags", "open the door")
+        expect(page.locator("#meaning .chip")).to_have_text(["open_the_door"])
+        page.evaluate(NEVER_ANSWERED)  # so that Escape comes when the take is stored already
         press(page, "Listen")
-        expect(page.locator("#lesson")).to_contain_text("Now say")
-        with agent.client.listen("reply") as replies:
-            page.keyboard.press("Escape")
-            until(lambda: "cancelled" in getattr(replies.get(0.1), "error", ""), "the lesson to be withdrawn")
+        expect(page.locator("#prompt")).to_contain_text("say open_the_door")
+        agent.say("umbrella-0")
+        until(lambda: counts(brain)["open_the_door"], "the take to be stored")
+        page.keyboard.press("Escape")
+        until(lambda: page.title() and not counts(brain)["open_the_door"], "the take to be withdrawn")
 
         agent.client.publish(Question(7, [1.0, 2.0], clip("umbrella-1")))
         with page.expect_response("**/questions/7") as played:
@@ -118,8 +139,21 @@ def test_watching_teaching_and_correcting(brain, page):
             assert page.evaluate("document.documentElement.scrollWidth") <= 340
         page.select_option("[name=wake]", "banana")
         expect(page.locator("#toast")).to_have_text("Saved.")
-        assert agent.client.configure().wake == "banana"
+        page.select_option("[name=wake]", "window")
+        expect(page.locator("#attending")).to_have_text("Waiting for banana, window")
+        page.select_option("[name=always]", "telephone")
+        expect(page.get_by_role("button", name="Remove telephone")).to_be_visible()
+        settings = agent.client.configure()
+        assert (settings.wake_words, settings.always) == (["banana", "window"], ["telephone"])
+        names = page.locator("#settings [name]").evaluate_all("controls => controls.map((control) => control.name)")
+        assert {*names, "also_wake"} == {field.name for field in fields(Settings)}
+        agent.say("banana-0")
+        expect(page.locator("#attending")).to_have_text("Attending")
     expect(page.locator("#state")).to_have_text("Not connected")
+    expect(page.locator("#attending")).to_be_hidden()
+    expect(page.locator("#responses button")).to_have_count(1)  # the question's sound
+    page.get_by_role("link", name="Health").click()
+    expect(page.locator("#brain")).to_be_empty()
 
 
 def test_the_vocabulary_and_undoing_every_change_to_it(brain, page, tmp_path):
@@ -134,11 +168,14 @@ def test_the_vocabulary_and_undoing_every_change_to_it(brain, page, tmp_path):
         assert played.value.body()[:4] == b"RIFF"
 
         press(page, "Rename")
-        page.keyboard.type("موز\n")
-        expect(page.locator("#word h2")).to_have_text("موز")
-        agent.client.sleep()
-        assert agent.say("banana-0") == ["موز"]
-        assert agent.client.configure().min_confidence == {"موز": 0.1}
+        page.keyboard.type("موز كبير\n")
+        expect(page.locator("#word h2")).to_have_text("موز_كبير")
+        expect(page.locator("#word .stretch")).to_have_count(3)
+        assert agent.say("banana-0") == ["موز_كبير"]
+        assert agent.client.configure().min_confidence == {"موز_كبير": 0.1}
+        page.locator("#search").evaluate("search => { search.value = 'موز كب'; search.oninput() }")
+        expect(page.locator("#words bdi")).to_have_text(["موز_كبير"])
+        page.fill("#search", "")
 
         press(page, "Retag")
         page.keyboard.type("window\n")
@@ -149,12 +186,15 @@ def test_the_vocabulary_and_undoing_every_change_to_it(brain, page, tmp_path):
 
         page.get_by_role("link", name="Live").click()
         page.fill("#tags", "kitchen")
+        uploads = "kitchen-0", "kitchen-1", "umbrella-0"
         (tmp_path / "notes.wav").write_text("not audio")
-        page.set_input_files("#files", [SPEECH / "kitchen-0.opus", tmp_path / "notes.wav"])
-        expect(page.locator("#lesson p")).to_contain_text(["Added 1 example", "notes.wav: It cannot be decoded"])
+        page.set_input_files("#files", [*(SPEECH / f"{name}.opus" for name in uploads), tmp_path / "notes.wav"])
+        report = ["Added 3 examples", "umbrella-0.opus: It is unlike the other", "notes.wav: It cannot be decoded"]
+        expect(page.locator("#uploaded p")).to_contain_text(report)
 
         page.get_by_role("link", name="Words").click()
-        for change in ("adding a recording", "deleting the word", "the correction", "the renaming"):
+        expect(page.locator("#findings")).to_contain_text("is unlike the other takes of kitchen")
+        for change in ("adding 3 recordings", "deleting the word", "the correction", "the renaming"):
             press(page, f"Undo {change}")
         expect(page.locator("#undo")).to_be_hidden()
         assert stored(brain) == before
@@ -164,7 +204,7 @@ def test_the_vocabulary_and_undoing_every_change_to_it(brain, page, tmp_path):
 def test_a_click_does_only_what_it_names(brain, page):
     with Agent(brain, "--no-capture", "--ui") as agent, agent.client.listen("mute", gaps=False) as mutes:
         page.goto(page_address(agent) + "#words")
-        page.get_by_role("button", name="Play example 3").evaluate(PLAY_AND_STOP)
+        page.locator("#word").get_by_role("button", name="Play example 3").evaluate(PLAY_AND_STOP)
         assert first(mutes).seconds > 0
         first(mutes, lambda mute: mute.seconds == 0)
 
@@ -174,7 +214,7 @@ def test_a_click_does_only_what_it_names(brain, page):
             page.mouse.up(click_count=click)
             expect(page.locator("#word h2")).to_have_text("telephone")
         undo_of_banana = page.locator("#toast button").element_handle()
-        press(page, "Delete example 6")
+        press(page, "Delete example 6", "#word")
         expect(page.locator("#word h3")).to_have_text("2 examples")
         expect(page.locator("#toast")).to_contain_text("The example was deleted")
         undo_of_banana.evaluate("button => button.click()")
@@ -192,6 +232,34 @@ def test_a_click_does_only_what_it_names(brain, page):
         undo_of_renaming.evaluate("button => button.click()")
         expect(page.locator("#toast")).to_contain_text("nothing to undo")
         assert counts(brain) == {"window": 3, "kitchen": 1}
+
+
+def test_it_hears_through_the_browsers_microphone_and_not_its_own_loudspeaker(brain, pulse, monkeypatch):
+    """The browser's microphone hears its loudspeaker, `spk`. The agent's own is `mic`."""
+    monkeypatch.setenv("PULSE_SERVER", pulse.env["PULSE_SERVER"])
+    pulse.control(
+        "load-module", "module-remap-source", "master=spk.monitor", "source_name=laptop"
+    )  # no monitor will do
+    pulse.control("set-default-source", "laptop")
+    with (
+        Agent(brain, "--device", "vmic", "--ui", env=pulse.env) as agent,
+        agent.client.responses() as responses,
+        chromium(audible=True) as browser,
+    ):
+        page = browser.new_context(permissions=["microphone"]).new_page()
+        page.goto(page_address(agent))
+        press(page, "Use this microphone")
+        expect(page.locator("#lend")).to_have_text("Stop this microphone")
+        pulse.play(clip("telephone-3"))
+        page.get_by_role("link", name="Words").click()
+        press(page, "Play example 1", "#word")
+        expect(page.locator("#word .playing")).to_have_count(1)
+        expect(page.locator("#word .playing")).to_have_count(0)
+        pulse.play(np.concatenate([pause(1), clip("window-3")]), "spk")
+        assert [word.tag for word in first(responses, is_heard).words] == ["window"]
+        page.close()
+        pulse.play(np.concatenate([pause(1), clip("telephone-3")]))
+        assert [word.tag for word in first(responses, is_heard).words] == ["telephone"]
 
 
 def test_it_follows_a_replay_which_waits_for_it(brain, page, tmp_path):
@@ -232,7 +300,7 @@ def test_only_its_own_page_with_the_token_gets_in(tmp_path):
         with pytest.raises(aiohttp.WSServerHandshakeError, match="403"):
             asyncio.run(connect("http://elsewhere.example"))
         assert fetch(f"{url.path}..%2Fpage.py")[0] == 404
-        for action in ("teach", "feedback", "forget", "rename", "settings", "upload"):
+        for action in ("teach", "feedback", "forget", "rename", "settings", "upload", "why", "meaning", "withdraw"):
             for body in (b"\xff", b"[]", b'{"tags": 3}'):
                 status, text, _ = fetch(url.path + action, body)
                 assert status == 400 and json.loads(text)["error"]
@@ -261,12 +329,3 @@ def test_no_fold_takes_all_the_examples_of_a_tag(meanings):
     assert len({e.id for fold in held for e in fold}) == sum(map(len, held))
     for fold in held:
         assert {tag for e in episodes if e not in fold for tag in e.tags} == set().union(*meanings)
-
-
-def test_an_example_is_judged_by_a_model_that_never_heard_it():
-    said = ["banana-0", "banana-1", "banana-2", "window-0", "window-1", "umbrella-0"]
-    tags = ["banana"] * 3 + ["window"] * 3
-    episodes = [Episode(n, lambda n=n: clip(said[n]), {tags[n]: 1.0}) for n in range(6)]
-    marks = appraise(PRESETS["newborn"], episodes, None, Belief(), lambda *_: None)
-    assert marks["banana"].tested == 3 and marks["banana"].found >= 2
-    assert 5 in marks["window"].missed
