@@ -16,15 +16,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from live import talk_in
+from usage import usage
 
-from acorns.protocols.audio import read_audio, write_audio
+from acorns.protocols.audio import write_audio
 from acorns.protocols.speech import RATE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from harness import ACORNS, Agent, Background, acorns, clip, pause, until, wav
-
-PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
-PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1000)"
 
 
 def timed(name, work, runs=5, audio=None):
@@ -80,7 +79,7 @@ def main():
     parser.add_argument("speech", type=Path)
     parser.add_argument("--preset", default="default")
     arguments = parser.parse_args()
-    talk = read_audio(arguments.speech / "audio/talk/01.opus", 3600)[: 300 * RATE]
+    talk = talk_in(arguments.speech, 300)
     importing = [sys.executable, "-P", "-c", "import acorns.protocols.client"]
     timed("start Python and import the client", lambda: subprocess.run(importing, check=True))
     command("--help")
@@ -92,7 +91,7 @@ def main():
         for hours in (1 / 60, 2):  # mostly quiet, to keep it short
             minute = np.concatenate([talk[: 3 * RATE], pause(57)])
             write_audio(folder / "long.wav", (minute for _ in range(round(60 * hours))), codec="pcm_s16le")
-            peak = subprocess.check_output([sys.executable, "-c", PEAK, *ACORNS, "recognize", folder / "long.wav"])
+            peak = usage([*ACORNS, "recognize", folder / "long.wav"]).peak_mb
             print(json.dumps({"what": f"recognize, {60 * hours:.0f} minutes", "peak_rss_mb": int(peak)}))
 
 

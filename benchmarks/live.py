@@ -2,7 +2,7 @@
 
     python benchmarks/live.py SPEECH [--preset NAME] [--seconds 60]
 
-SPEECH is a folder with tasks/own-voice-3/s1.teach.csv and s1.test.csv, and audio/talk. It needs PulseAudio.
+SPEECH is a folder that benchmarks/figures has filled. It needs PulseAudio.
 """
 
 import argparse
@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -30,10 +30,25 @@ from harness import Agent, acorns, memory_mb, pause
 from sound_server import Pulse
 
 
+def talk_in(speech, seconds):
+    """This much of a folder's talk, if it has that."""
+    talk = np.zeros(0, np.float32)
+    for path in sorted((speech / "audio" / "talk").iterdir()):
+        if len(talk) < seconds * RATE:
+            talk = np.concatenate([talk, read_audio(path, 3600)])
+    return talk[: seconds * RATE]
+
+
+def _lasts(process):
+    """Not a passing `pactl`, whose time is counted with its parent's."""
+    with suppress(psutil.Error):
+        return process.name() != "pactl"
+
+
 def cost(agent, pulse, samples):
     """The share of one core that each process uses while this is played, and the memory of all of them."""
     processes = [psutil.Process(agent.process.pid), *agent.family()]
-    processes = [process for process in processes if "python" in process.exe()]  # not a passing `pactl`
+    processes = [process for process in processes if _lasts(process)]
     names = ["supervisor", "forker", *(process.name() for process in processes[2:])]
 
     def used():
@@ -95,14 +110,17 @@ def delays(agent, pulse, clips):
     return {"median_and_p99_ms": result, "words": len(found["added"]), "revoked_of_added": [revoked, len(added)]}
 
 
-def in_talk(agent, pulse, clips, talk):
-    """From a word's end, as the agent places it, to `added`, where the word is spliced into unbroken talk."""
+def in_talk(agent, pulse, clips, talk, first=False):
+    """From a word's end, as the agent places it, to `added`, where the word is spliced into unbroken talk.
+
+    If it comes `first`, a pause lies before it.
+    """
     parts = []
     for number, clip in enumerate(clips):
         word, around = trimmed(clip)[LEAD * HOP :], talk[(2 * number + 2) * RATE :][: 2 * RATE]
         word = word[: speech_end(word)]
         around = around * word.std() / around.std()
-        parts += [around[:RATE], word, around[RATE:]]
+        parts += [pause(1.5) if first else around[:RATE], word, around[RATE:]]
     words = arrivals_of(agent, pulse, np.concatenate([pause(2), *parts, pause(2)]).clip(-1, 1), "word")
     added = {(word.utterance, word.id): when for when, word in words if word.state == "added"}
     late = [1000 * (added[w.utterance, w.id] - w.end_unix) for _, w in words if w.state == "committed"]
@@ -133,9 +151,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=60, help="of each measurement")
     arguments = parser.parse_args()
     task, count = arguments.speech / "tasks" / "own-voice-3", arguments.seconds * RATE
-    talk = np.concatenate(
-        [read_audio(path, 3600) for path in sorted((arguments.speech / "audio" / "talk").iterdir())[:2]]
-    )
+    talk = talk_in(arguments.speech, 600)
     clips = [row.example().samples for row in read_lesson(task / "s1.test.csv")[: arguments.seconds]]
     with tempfile.TemporaryDirectory() as folder:
         brain, pulse = Path(folder, "brain"), Pulse(Path(folder))
@@ -150,6 +166,7 @@ def main():
                 print(json.dumps({"talk": cost(agent, pulse, talk[:count])}))
                 print(json.dumps({"delay": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
                 print(json.dumps({"delay_in_talk": in_talk(agent, pulse, clips[::2], talk)}))
+                print(json.dumps({"delay_first_word": in_talk(agent, pulse, clips[::2], talk, first=True)}))
                 with always_asleep(agent):
                     print(json.dumps({"delay_asleep": delays(agent, pulse, clips), "load": os.getloadavg()[0]}))
         finally:

@@ -1,96 +1,84 @@
-"""Processor time beside a rival's, and how it grows with the vocabulary and the episodes.
+"""The cost of listening to talk: beside local-wake's, and with 2,000 words in place of 40.
 
-    python benchmarks/scale.py SPEECH [PYTHON]
+    python benchmarks/scale.py SPEECH PYTHON
 
-PYTHON is an interpreter that has local-wake, as SPEECH/peers.py describes. The live agent needs PulseAudio.
-The 500 "words" are the 40 of own-voice-3 and 460 stretches of talk, each with one example.
-A pair of seconds is processor time, and time on the clock.
+PYTHON is an interpreter that has local-wake. All but 40 of the words are stretches of other talk, each said once.
+It needs PulseAudio.
 """
 
-import resource
-import subprocess
-import sys
+import argparse
+import json
 import tempfile
-import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from accuracy_common import Features, Row, audio, ears, report, task, teach
-from live import Agent, Pulse, cost
+from live import Agent, Pulse, cost, talk_in
+from usage import ACORNS, report, usage, write_rows
 
-from acorns.agent.pipeline import recognize
 from acorns.protocols.audio import write_audio
+from acorns.protocols.lessons import read_lesson
 from acorns.protocols.speech import RATE
 
-SPEECH = Path(sys.argv[1])
-ACORNS = [sys.executable, "-P", "-m", "acorns.launch"]
+LOCAL_WAKE = Path(__file__).parent / "figures" / "rivals" / "with_local_wake.py"
+WORDS, WORD_SAMPLES = 2000, 10_000
 
 
-def cpu_of(*command):
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run(command, check=True, capture_output=True)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+def many_words(folder, lesson, talk):
+    stretches = talk[: len(talk) // WORD_SAMPLES * WORD_SAMPLES].reshape(-1, WORD_SAMPLES)
+    rows = [(row.path(), row.tags()) for row in lesson]
+    for number, stretch in enumerate(stretches[stretches.std(axis=1) > 0.3 * talk.std()][: WORDS - 40]):
+        write_audio(path := folder / f"{number}.wav", [np.pad(stretch, RATE // 5)])
+        rows.append((path, [f"word{number}"]))
+    return write_rows(folder / "many.csv", rows)
 
 
-def side_by_side(folder, talk):
-    """A shared host's speed drifts, so the engines take turns, three times over."""
-    files = folder / "long.wav", folder / "short.wav"
-    write_audio(files[0], [talk[: 121 * RATE]])
-    write_audio(files[1], [talk[:RATE]])
-    engines = {"default": (ACORNS, []), "newborn": (ACORNS, ["--preset", "newborn"])}
-    if sys.argv[2:]:
-        engines["local-wake"] = [sys.argv[2], SPEECH / "peers.py", "local-wake"], []
-    lesson = "teach", "--from", SPEECH / "tasks/own-voice-3/s1.teach.csv"
-    for name, (engine, options) in engines.items():
-        report(name, teach_cpu_s=round(cpu_of(*engine, *lesson, "--brain", folder / name, *options), 1))
+def on_files(hear, files, seconds):
+    """The difference between a long file and a short one leaves start-up out."""
+    long, short = (hear(file).cpu_s for file in files)
+    return (long - short) / seconds
 
-    def listening(name):
-        """The difference between two minutes and one second of talk leaves start-up out."""
-        engine, options = engines[name][0], ("--brain", folder / name, "--json")
-        _, long, short = (cpu_of(*engine, "recognize", file, *options) for file in (files[1], *files))
-        return round((long - short) / 120, 4)
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("python")
+    parser.add_argument("--seconds", type=int, default=40, help="of each measurement")
+    parser.add_argument("--turns", type=int, default=3, help="a shared host's speed drifts, so the engines take turns")
+    arguments = parser.parse_args()
+    few, seconds = arguments.speech.resolve() / "tasks/own-voice-3/s1.teach.csv", arguments.seconds
+    lesson, (talk, other) = read_lesson(few), np.split(talk_in(arguments.speech, 1800), [300 * RATE])
+
+    def ours(file):
+        return usage([*ACORNS, "recognize", file, "--brain", folder / "few"])
+
+    def rival(file):
+        order = {"lesson": [(str(row.path()), list(row.tags())) for row in lesson], "recordings": [str(file)]}
+        return usage([arguments.python, LOCAL_WAKE], json.dumps(order))
+
+    def live(brain, samples):
+        with Agent(folder / brain, "--device", "vmic", env=pulse.env) as agent:
+            return cost(agent, pulse, samples)
 
     with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.callback((pulse := Pulse(folder)).stop)
-        for turn in range(3):
-            shares = {name: listening(name) for name in engines}
-            with Agent(folder / "default", "--device", "vmic", env=pulse.env) as agent:
-                live = cost(agent, pulse, talk[40 * turn * RATE :][: 40 * RATE])["cores"]
-            report("share of a core in talk", **shares, live=live)
-
-
-def timed(work):
-    """Its result, and the seconds that it took of the processor and of the clock."""
-    began = np.array([time.process_time(), time.monotonic()])
-    return work(), [time.process_time(), time.monotonic()] - began
-
-
-def vocabulary(folder, talk):
-    lesson, source = task(SPEECH, "own-voice-3", "s1")[0], audio(SPEECH / "audio/talk/02.opus")
-    more = [Row(folder / f"{n}.wav", (f"word{n}",)) for n in range(461)]
-    for n, row in enumerate(more):
-        write_audio(row.path, [source[n * 10_000 :][:10_000]])
-    small = teach(lesson)
-    large, whole = timed(lambda: teach(lesson + more[:-1]))
-    _, again = timed(lambda: teach(lesson + more, large))
-    models, seconds = (small, large), np.split(talk[: 120 * RATE], 120)  # as a file is read
-    costs = np.median([[timed(partial(recognize, m, ears(), seconds))[1][0] for m in models] for _ in range(5)], 0)
-    figures = {"listening_against_40": round(costs[1] / costs[0], 2), "first_sleep_s": whole.round().tolist()}
-    report(f"{len(large.tags)} words", **figures, sleep_after_one_more_s=again.round(1).tolist())
-
-
-def episodes(folder, talk):
-    for name, few in ("orders-319", 32), ("grid", 50):
-        lesson, costs = task(SPEECH, name)[0], []
-        for rows in lesson[:few], lesson[: 10 * few]:
-            Features.made.clear()
-            costs.append(timed(partial(teach, rows))[1])
-        report(f"teaching {few} of {name}, and ten times as many", seconds=np.round(costs, 1).tolist())
+        for brain, rows in ("few", few), ("many", many_words(folder, lesson, other)):
+            report(f"teach {brain}", **vars(usage([*ACORNS, "teach", "--from", rows, "--brain", folder / brain])))
+        files = folder / "long.wav", folder / "short.wav"
+        write_audio(files[1], [talk[:RATE]])
+        rival(files[1])  # it compiles on first use
+        for turn in range(arguments.turns):
+            write_audio(files[0], [samples := np.roll(talk, -turn * seconds * RATE)[: (seconds + 1) * RATE]])
+            theirs, filed = map(partial(on_files, files=files, seconds=seconds), (rival, ours))
+            small, large = live("few", samples), live("many", samples)
+            shares = {"local_wake": theirs, "recognize": filed, "live": small["cores"], "live_many": large["cores"]}
+            ratios = {"against_rival": small["cores"] / theirs, "many_against_few": large["cores"] / small["cores"]}
+            report("share of a core", **shares, **ratios, memory_mb=[small["memory_mb"], large["memory_mb"]])
+        word = [ours(lesson[0].path()) for _ in range(9)]
+        report("recognize one word", **{name: np.median([vars(run)[name] for run in word]) for name in vars(word[0])})
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for measure in (side_by_side, vocabulary, episodes):
-            measure(Path(scratch), audio(SPEECH / "audio/talk/01.opus"))
+    main()

@@ -1,6 +1,5 @@
 """The `acorns` command. It loads only the module of the command that is asked for."""
 
-import importlib
 import io
 import os
 import signal
@@ -11,7 +10,7 @@ from functools import partial
 from acorns.launch.arguments import Parser, path
 from acorns.launch.commands import brain, bridges, live, offline, recordings
 from acorns.launch.terminal import warn
-from acorns.nodes.runtime.options import limit_threads
+from acorns.nodes.runtime.options import import_for_good, limit_threads
 from acorns.protocols.errors import AcornsError
 
 INTERRUPTED = 130
@@ -62,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
-        module = importlib.import_module(arguments.module)
+        module = import_for_good(arguments.module)
         return getattr(module, arguments.module.rpartition(".")[2])(arguments) or 0
     except AcornsError as error:
         warn(str(error))

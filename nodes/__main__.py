@@ -1,11 +1,10 @@
 """The entry of every process: `python -m acorns.nodes NAME OPTIONS`."""
 
-import importlib
 import json
 import sys
 
 from acorns.nodes.runtime.lifeline import end_with_parent
-from acorns.nodes.runtime.options import REFUSED, Options, limit_threads, module_of
+from acorns.nodes.runtime.options import REFUSED, Options, import_for_good, limit_threads, module_of
 from acorns.protocols.errors import AcornsError
 
 
@@ -19,7 +18,7 @@ def main() -> int:
     if options.supervised:
         end_with_parent()
     try:
-        importlib.import_module(module_of(name)).main(options)
+        import_for_good(module_of(name)).main(options)
     except AcornsError as error:
         print(error, file=sys.stdout if options.supervised else sys.stderr, flush=True)
         return REFUSED

@@ -36,8 +36,3 @@ class Kernel:
 
 def kernel(function: Function) -> Function:
     return cast(Function, Kernel(function))
-
-
-def start_compiler() -> None:
-    """Loads numba now."""
-    import numba  # noqa: F401

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from scipy.stats import chi2
+from scipy.special import gammaincinv
 
 from acorns.protocols.speech import slot_of
 
@@ -56,7 +56,7 @@ def figures_of(trials, tuned):
 
 def upper_bound(events, hours):
     """The one-sided 95% bound of a Poisson rate."""
-    return chi2.ppf(0.95, 2 * events + 2) / 2 / hours
+    return gammaincinv(events + 1, 0.95) / hours
 
 
 def _table(title, size, results, engines, count, value, cell):

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import fftconvolve
 from sources import Clip
 
 from acorns.protocols.audio import read_audio, write_audio
@@ -56,7 +55,8 @@ class Studio:
 
     def through(self, clip, response):
         samples = samples_of(clip.path)
-        far = fftconvolve(samples, response[:RATE])
+        size = len(samples) + RATE
+        far = np.fft.irfft(np.fft.rfft(samples, size) * np.fft.rfft(response[:RATE], size))
         return replace(clip, path=self._save(far * np.abs(samples).max() / np.abs(far).max()))
 
     def joined(self, clips):

@@ -18,7 +18,7 @@ import psutil
 
 from acorns.launch.supervision.forking import Starter
 from acorns.nodes.runtime.options import REFUSED, Options
-from acorns.nodes.runtime.vigil import Vigil
+from acorns.nodes.runtime.vigil import LOOK_SECONDS, Vigil
 from acorns.protocols.address import Address, claim
 from acorns.protocols.bus import Bus
 from acorns.protocols.client import CHAIN
@@ -159,12 +159,15 @@ class Supervisor:
 
     def _run(self, bus: Bus) -> None:
         try:
-            next_ping = settled = 0.0
+            next_ping = next_look = settled = 0.0
             while not self.finished.is_set():
-                self._listen(bus)
+                answered = self._listen(bus)
                 if time.monotonic() > next_ping:
                     next_ping = time.monotonic() + (PING_SECONDS if bus.connected else 0.1)
                     self._ping(bus)
+                if answered and time.monotonic() < next_look:  # answers come in bursts
+                    continue
+                next_look = time.monotonic() + LOOK_SECONDS
                 # Behind a hung proxy all are silent, and a hung node cannot be told from the rest: all start anew.
                 for child in [child for child in self._children.values() if child.hangs()]:
                     child.kill()
@@ -179,7 +182,8 @@ class Supervisor:
             self._error = error
             self.finished.set()
 
-    def _listen(self, bus: Bus) -> None:
+    def _listen(self, bus: Bus) -> bool:
+        """Whether a message came."""
         with suppress(Malformed):
             envelope = bus.receive(0.5 if self.ready else 0.1)
             if envelope and isinstance(envelope.message, Health):
@@ -193,6 +197,8 @@ class Supervisor:
                 detail = {f"restarts.{name}": str(child.restarts) for name, child in self._children.items()}
                 detail |= {"nodes": " ".join(self._names), "proxy": str(self._children["proxy"].process.pid)}
                 bus.publish(Health("supervisor", os.getpid(), True, detail=detail))
+            return envelope is not None
+        return True
 
     def _ping(self, bus: Bus) -> None:
         bus.publish(Ping())

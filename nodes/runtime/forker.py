@@ -4,7 +4,6 @@ It has no threads, sockets on the bus or open brain, which is what makes forking
 """
 
 import gc
-import importlib
 import json
 import os
 import signal
@@ -13,28 +12,30 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from acorns.nodes.runtime.options import Options, module_of
+from acorns.nodes.runtime.options import Options, import_for_good, module_of
 
 LONGEST_REQUEST = 1 << 17
 
 
 def _load() -> None:
     """What most nodes need, and the kernels of the usual presets, each run once."""
+    for name in ("recognizer", "quantizer"):
+        import_for_good(module_of(name))
     import numpy as np
 
+    from acorns.agent.hearing.pitch import semitones
     from acorns.agent.numeric.linked import LinkedKernel
     from acorns.agent.parts.episode import Episode
     from acorns.agent.parts.model import Model
     from acorns.agent.pipeline import warm_up
     from acorns.agent.presets import PRESETS
 
-    for name in ("quantizer", "recognizer"):
-        importlib.import_module(module_of(name))
     model = Model.blank(PRESETS["default"])
     frames = model.preset.frontend.layout.read(np.ones((12, model.preset.frontend.layout.columns)))
     for number in range(2):
         model.learn(Episode(number, frames.rows.ravel, {"word": 1.0}), frames)
     warm_up(model)
+    semitones(np.zeros((1, 512), np.float32))
     if LinkedKernel.built:  # start again without the compiler, which every node would inherit
         os.execv(sys.executable, sys.orig_argv)
 

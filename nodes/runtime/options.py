@@ -1,10 +1,13 @@
 """What a process needs to know when it starts."""
 
+import gc
+import importlib
 import json
 import os
 import subprocess
 import sys
 from dataclasses import asdict, dataclass, replace
+from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -68,6 +71,16 @@ class Options:
 def module_of(name: str) -> str:
     """The module whose `main` is this process."""
     return f"acorns.nodes.{_IN_FOLDERS.get(name, name)}"
+
+
+def import_for_good(module: str) -> ModuleType:
+    """What is imported stays, so collecting garbage among it only costs time, and copies a forked node's pages."""
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def limit_threads() -> None:

@@ -1,5 +1,6 @@
 """Kernels that are loaded from a shared library, without numba."""
 
+import os
 import shutil
 import sys
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pytest
 
 from acorns.agent.numeric.linked import LinkedKernel
 
-from harness import need
+from harness import SPEECH, acorns, need
 
 EXTRA = 0
 
@@ -52,3 +53,11 @@ def test_a_library_is_made_once_for_each_state_of_the_code(tmp_path, monkeypatch
     changed.compiled = numba.njit(scale)  # numba's own cache would not notice
     works(changed)
     assert len(list(tmp_path.glob("*.so"))) == 2
+
+
+def test_recognising_loads_no_compiler(taught):
+    need(sys.platform == "linux" and shutil.which("ld"), "Linux with ld")
+    arguments = "recognize", SPEECH / "banana-3.opus", "--brain", taught
+    acorns(*arguments)  # makes any library that teaching did not need
+    imported = acorns(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "numpy" in imported and "numba" not in imported
