@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, NoReturn
 from urllib.parse import urlsplit
 
-from acorns.nodes.bridges.actions.action import Action, as_json, cause_of, read_secret
+from acorns.nodes.bridges.actions.action import Action, as_json, cause_of, heed_cancel, read_secret
 from acorns.nodes.bridges.document import Entries
 from acorns.nodes.bridges.templates import Slots, Template
 from acorns.protocols.errors import AcornsError
@@ -43,8 +43,13 @@ class Broker:
         table.require(re.fullmatch(r"[^#+\0]+", self._prefix), "discovery_prefix must be a topic")
         self.event_topic, self._status_topic = f"acorns/{self._name}/event", f"acorns/{self._name}/status"
         self.events: list[str] = []
+        self.lasting = True  # False for a trial, whose coming and going must not show in Home Assistant
         self._client: aiomqtt.Client | None = None
         self._problem, self._tried = "", asyncio.Event()
+
+    @property
+    def _announced(self) -> bool:
+        return self.lasting and bool(self.events)
 
     def _address(self) -> tuple[str, int, bool]:
         with suppress(ValueError):
@@ -53,7 +58,7 @@ class Broker:
                 return parts.hostname, parts.port or PORTS[parts.scheme], parts.scheme == "mqtts"
         raise AcornsError("the broker's url must be mqtt://HOST[:PORT] or mqtts://HOST[:PORT]")
 
-    def client(self) -> "aiomqtt.Client":
+    def _new_client(self) -> "aiomqtt.Client":
         import aiomqtt
 
         host, port, secure = self._address()
@@ -63,7 +68,7 @@ class Broker:
             username=self._username.filled({}) if self._username else None,
             password=self._password.filled({}) if self._password else None,
             tls_context=ssl.create_default_context() if secure else None,
-            will=aiomqtt.Will(self._status_topic, "offline", 1, retain=True) if self.events else None,
+            will=aiomqtt.Will(self._status_topic, "offline", 1, retain=True) if self._announced else None,
             keepalive=KEEPALIVE_SECONDS,
         )
 
@@ -77,7 +82,7 @@ class Broker:
 
         while True:
             try:
-                async with self.client() as client:
+                async with self._new_client() as client:
                     await self._serve(client, log)
             except aiomqtt.MqttError as error:
                 refused = isinstance(error, aiomqtt.exceptions.MqttConnectError)
@@ -86,20 +91,26 @@ class Broker:
                     log(f"no link to {self._url.text}: {problem}; trying again")
                 self._problem = problem
                 self._tried.set()
+            heed_cancel()
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _serve(self, client: "aiomqtt.Client", log: Callable[[str], None]) -> None:
-        if self.events:
+        if self._announced:
             await client.publish(f"{self._prefix}/event/{self._name}/command/config", self._discovery(), 1, True)
             await client.publish(self._status_topic, "online", 1, retain=True)
+            await client.subscribe(self._status_topic)
         if self._problem:
             log(f"the link to {self._url.text} is up")
         self._client, self._problem = client, ""
         self._tried.set()
         try:
-            await anext(client.messages)  # none is subscribed to: this raises when the link goes down
+            heed_cancel()
+            async for status in client.messages:  # this raises when the link goes down
+                if status.payload == b"offline":  # from an earlier connection's will
+                    await client.publish(self._status_topic, "online", 1, retain=True)
+                heed_cancel()
         except asyncio.CancelledError:
-            if self.events:  # after a polite goodbye, the broker does not send the will
+            if self._announced:  # after a polite goodbye, the broker does not send the will
                 with suppress(AcornsError):
                     await self.publish(self._status_topic, "offline", retain=True)
             raise

@@ -233,6 +233,11 @@ def test_mqtt_with_discovery_and_nothing_stale_after_an_outage(stage, tmp_path, 
             assert topic == entity["state_topic"]
             assert json.loads(payload) == {"event_type": "hello", "slots": {"who": AWKWARD}}
             assert "cannot stand in a topic" in acting.warned.pop()
+            trial = stage(*rules, top=top)  # another process of the same name comes and goes
+            trial.hear("hi")
+            trial.close()
+            until(lambda: listener.line().endswith("status offline"))
+            assert listener.line().endswith("status online")
     until(lambda: acting.warned)
     acting.hear("set room=stale")
     assert "failed: there is no link to the broker" in acting.warned[-1]
