@@ -24,7 +24,7 @@ def declare(add: AddCommand) -> None:
     command = add("summary", "say what a recording holds", json=True)
     command.add("file", type=path, metavar="FILE")
 
-    command = add("convert", "export a recording as audio, JSON Lines or Audacity labels")
+    command = add("convert", "export a recording as audio, JSON Lines, Audacity labels, or an MCAP for Foxglove")
     command.add("file", type=path, metavar="FILE")
-    command.add("out", type=path, metavar="OUT", help="ends in .wav, .jsonl or .txt")
+    command.add("out", type=path, metavar="OUT", help="ends in .wav, .jsonl, .txt or .mcap")
     command.add("--force", action="store_true", help="replace OUT if it exists")
