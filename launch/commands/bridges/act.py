@@ -5,16 +5,15 @@ import hashlib
 import os
 import signal
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from acorns.agent.brain import Brain
 from acorns.launch import link
 from acorns.launch.commands import need_extra
+from acorns.launch.commands.bridges.vocabulary import name_unknown_tags
 from acorns.launch.terminal import counted, note, say, say_table, warn
 from acorns.nodes.bridges.actions.performer import Performer
 from acorns.nodes.bridges.actions.rules import Rules
-from acorns.nodes.bridges.patterns import Pattern
 from acorns.protocols.address import Address, claim
 from acorns.protocols.aio import AsyncClient
 from acorns.protocols.errors import AcornsError
@@ -36,22 +35,13 @@ def act(arguments: Namespace) -> int:
         return 0
     performer = Performer(rules, arguments.dry_run, say, warn)
     if arguments.tags:
+        if rules.broker:
+            rules.broker.lasting = False
         asyncio.run(_try(performer, clean_meaning(split_tags(" ".join(arguments.tags)))))
         return int(performer.failures > 0)
     with _alone(arguments), suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(_follow(performer, arguments, len(rules.all)))
     return 0
-
-
-def name_unknown_tags(arguments: Namespace, patterns: Iterable[Pattern]) -> None:
-    """They are no error, as they can be taught while it runs."""
-    known: set[str] = set()
-    if Brain.exists(link.brain_folder(arguments)):
-        with link.open_brain(arguments) as brain:
-            known = {tag for entry in brain.entries() for tag in entry.tags}
-    for pattern in patterns:
-        for complaint in pattern.lacking(known):
-            warn(f"warning: {complaint}")
 
 
 @contextmanager

@@ -1,8 +1,13 @@
 """The Wyoming service, through the `wyoming` package's own client."""
 
 import asyncio
+import json
+import os
 import re
+import shutil
+import signal
 import stat
+import sys
 import tempfile
 from pathlib import Path
 
@@ -16,11 +21,14 @@ from wyoming.event import Event
 from wyoming.info import Describe, Info
 from wyoming.wake import Detect, Detection
 
-from acorns.nodes.bridges.wyoming import Place
+from acorns.nodes.bridges.wyoming.sentences import read_sentences, worded
+from acorns.nodes.bridges.wyoming.wire import Place
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
-from harness import ACORNS, KNOWN, PATIENCE, Background, acorns, clip, contents, pause, refusal, talk, until
+from harness import ACORNS, KNOWN, PATIENCE, ROOT, Background, acorns, clip, contents, pause, refusal, talk, until
+from namespaces import ADDRESSES, cabled
+from wyoming_peers import transcriber
 
 
 def uri_of(service):
@@ -118,21 +126,121 @@ def test_wake_words_and_transcripts_for_several_satellites(brain):
         assert not any("Traceback" in line for line in service.log)
 
 
-def test_a_unix_socket_is_private_and_takes_no_ones_place(brain):
-    with tempfile.TemporaryDirectory() as folder:
-        path, other = Path(folder, "socket"), Path(folder, "notes")
-        other.write_text("mine")
-        Place(path=path).listen().close()  # as a service that was killed leaves it
-        with Background([*ACORNS, "wyoming", "--uri", f"unix://{path}"]) as service:
-            uri = uri_of(service)
-            for taken in (path, other):
-                with pytest.raises(AcornsError, match="already in use"):
-                    Place(path=taken).listen()
-            assert said(asyncio.run(ask(uri, *audio(talk("window-0"))))[0]) == ["window", "window"]
-            assert stat.S_IMODE(path.stat().st_mode) == 0o600 and other.read_text() == "mine"
+@pytest.fixture(scope="module")
+def assisted(taught, tmp_path_factory):
+    """A service with sentences and a fallback, on a unix socket in place of one that a killed service left."""
+    with tempfile.TemporaryDirectory() as folder, transcriber("what time is it") as other:
+        path, sentences = Path(folder, "socket"), Path(folder, "sentences.toml")
+        sentences.write_text('window = "open the window"\ndoor = "open the door"')
+        Place(path=path).listen().close()
+        brain = shutil.copytree(taught, tmp_path_factory.mktemp("wyoming") / "brain")
+        options = ["--uri", f"unix://{path}", "--sentences", sentences, "--fallback", other.uri]
+        with Background([*ACORNS, "wyoming", "--brain", brain, *options]) as service:
+            service.uri, service.path, service.other = uri_of(service), path, other
+            yield service
             assert service.stop() == 0 and not path.exists()
+
+
+async def live(uri, samples, *first):
+    """As Home Assistant, it sends no `audio-stop`, and hangs up at the first answer."""
+    async with AsyncClient.from_uri(uri) as client:
+        for message in (*first, *audio(samples, size=320)[:-1]):
+            await client.write_event(message.event())
+        return said([await asyncio.wait_for(client.read_event(), PATIENCE)])[0]
+
+
+def test_it_ends_a_command_itself_and_words_it_for_assist(assisted):
+    async def commands():
+        streams = talk("window-0"), talk("banana-0"), pause(9)
+        return await asyncio.gather(*(live(assisted.uri, samples, Transcribe()) for samples in streams))
+
+    handed_on = len(assisted.other.heard)
+    assert asyncio.run(commands()) == ["open the window", "banana", ""]
+    assert len(assisted.other.heard) == handed_on  # neither what it knows, nor silence
+    assert asyncio.run(ask(assisted.uri))[1].asr[0].requires_external_vad is False
+    assert "line 2: the brain does not know door" in assisted.log[0]
+
+
+@pytest.mark.parametrize("repeated", [0, RATE])
+def test_a_command_right_after_the_wake_word_is_heard_whole_and_once(assisted, repeated):
+    lead = np.concatenate([pause(), clip("banana-0")])
+    samples = np.concatenate([lead, clip("telephone-0"), pause(2)])
+    late = len(lead) + len(clip("telephone-0"))  # all of the command has gone to the first connection
+
+    async def pipeline():
+        woken = await live(assisted.uri, samples[:late], Detect(["banana"]))
+        return woken, await live(assisted.uri, samples[late - repeated :], Transcribe())
+
+    assert asyncio.run(pipeline()) == ("banana", "telephone")
+
+
+def test_what_it_does_not_know_goes_to_the_fallback(assisted):
+    samples = np.concatenate([talk("umbrella-0"), pause()])
+    events, _ = asyncio.run(ask(assisted.uri, Transcribe("newborn", "fi"), *audio(samples)))
+    assert said(events) == ["what time is it"]
+    asked, *chunks = assisted.other.heard[-1]
+    assert asked.data == {"language": "fi"}
+    sent = b"".join(chunk.audio for chunk in audio(samples)[1:-1])
+    assert b"".join(chunk.payload or b"" for chunk in chunks) == sent
+
+    assisted.other.refusing = True
+    (error,), _ = asyncio.run(ask(assisted.uri, Transcribe(), *audio(samples)))
+    assisted.other.refusing = False
+    assert error.type == "error" and "without a transcript" in error.data["text"]
+
+
+def test_a_unix_socket_is_private_and_takes_no_ones_place(assisted, tmp_path_factory):
+    (other := tmp_path_factory.mktemp("w") / "notes").write_text("mine")
+    for taken in (assisted.path, other):
+        with pytest.raises(AcornsError, match="already in use"):
+            Place(path=taken).listen()
+    assert said(asyncio.run(ask(assisted.uri, *audio(talk("banana-0"))))[0]) == ["banana", "banana"]
+    assert stat.S_IMODE(assisted.path.stat().st_mode) == 0o600 and other.read_text() == "mine"
+
+
+def test_sentences(tmp_path):
+    wordings = read_sentences(ROOT / "examples" / "home-assistant" / "sentences.toml")
+    assert worded(wordings, ["lights_on"]) == ["turn on the lights"]
+    assert worded(wordings, ["room=living_room", "lights_on"]) == ["turn on the lights in the living room"]
+    assert worded(wordings, ["room=hall"]) == []
+    for line, complaint in {
+        'b = "to the {room}"': "include room=",
+        "b = 1": "must be like",
+        'b = "${X}"': "secret",
+    }.items():
+        (tmp_path / "bad.toml").write_text(f'a = "a"\n{line}')
+        with pytest.raises(AcornsError, match=f"line 2: .*{complaint}"):
+            read_sentences(tmp_path / "bad.toml")
+
+
+BROWSE = """
+import json, sys, threading, zeroconf
+with zeroconf.Zeroconf() as browser:
+    def found(name, **_):
+        info = browser.get_service_info("_wyoming._tcp.local.", name, 60_000)
+        print(json.dumps([info.parsed_addresses(), info.port]), flush=True)
+    zeroconf.ServiceBrowser(browser, "_wyoming._tcp.local.", [found])
+    threading.Event().wait()
+"""
+
+
+def test_the_add_ons_script_serves_and_is_found_from_another_machine(brain, tmp_path):
+    shutil.copy(ROOT / "examples" / "home-assistant" / "sentences.toml", tmp_path)
+    (tmp_path / "options.json").write_text('{"fallback": "tcp://127.0.0.1:10300"}')
+    environment = os.environ | {"ACORNS_CONFIG": str(tmp_path), "ACORNS_DATA": str(tmp_path)}
+    environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    with (
+        cabled() as (here, there),
+        Background([*here, "sh", ROOT / "examples/home-assistant/run.sh"], env=environment) as service,
+        Background([*there, sys.executable, "-c", BROWSE]) as browser,
+    ):
+        assert json.loads(browser.line()) == [[ADDRESSES[0]], 10400]
+        assert service.stop(signal.SIGTERM) == 0
+    log = "\n".join(service.log)
+    assert "goes to tcp://127.0.0.1:10300" in log and "does not know lights_on" in log and "Traceback" not in log
 
 
 def test_it_refuses_in_one_line():
     assert "neither tcp" in refusal("wyoming", "--uri", "tcp://127.0.0.1")
+    assert "another service" in refusal("wyoming", "--fallback", "tcp://localhost:10400")
     assert "no brain" in refusal("wyoming")

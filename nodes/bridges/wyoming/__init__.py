@@ -1,0 +1,1 @@
+"""The Wyoming service: wake words and speech-to-text for Home Assistant."""
