@@ -42,12 +42,11 @@ def recorder(agent, path, *options):
 
 def essence(responses):
     """All of each response but its origin, which tells a replay from life."""
-    plain = json.loads(json.dumps(responses, default=jsonable))
-    for response in plain:
-        for part in (response, *response["words"], *response["candidates"]):
-            for name in ("origin", "topic", "header"):
-                part.pop(name, None)
-    return plain
+
+    def stripped(fields):
+        return {name: value for name, value in fields.items() if name not in ("origin", "topic", "header")}
+
+    return json.loads(json.dumps(responses, default=jsonable), object_hook=stripped)
 
 
 def tags(responses):
