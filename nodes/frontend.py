@@ -58,10 +58,7 @@ class FrontendNode(Node):
         elif isinstance(message, Watchful):
             self._reception.timeline.watchful = message.watchful
         elif isinstance(message, Playback):
-            try:
-                self._reception.expect(message)
-            except AcornsError as error:
-                self.reject(Rejected("playback", sender, str(error)))
+            self._reception.expect(message, sender)
 
     def tick(self, idle: bool) -> None:
         if idle and time.monotonic() - self._last_arrival > DEAF_SECONDS:

@@ -32,6 +32,7 @@ TAUGHT = [
 ]
 TESTED = ["Please bring me the {colour} {thing}.", "Who took your {colour} {thing} away?"]
 UNKNOWN = ["It might rain this evening.", "We should go home soon."]
+CALLS = ["robot", "stop"]
 ALONE = ["banana", "window", "telephone", "kitchen", "umbrella"]
 
 
@@ -44,6 +45,12 @@ def speak(voice, text, path, noise):
     speech = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(text)])
     speech = np.pad(0.5 * soxr.resample(speech, voice.config.sample_rate, RATE), RATE // 4)
     write_audio(path, [(speech + 5e-4 * noise.standard_normal(len(speech))).astype(np.float32)], "ogg", "libopus")
+
+
+def calls(voice, noise):
+    """The toy robot's name and its stop: three takes to teach, and one to say."""
+    for word, take in itertools.product(CALLS, range(4)):
+        speak(voice, f"{word.title()}.", ROOT / "launch" / "demo_lesson" / f"{word}-{take}.opus", noise)
 
 
 def main():
@@ -64,6 +71,7 @@ def main():
                 speak(voices[speaker], text, folder / name, noise)
                 tags = " ".join(f"{slot}={value}" for slot, value in slots.items()) or "-"
                 writer.writerow([name, tags, f"synthetic-{speaker + 1}", text])
+    calls(voices[0], noise)
     folder = ROOT / "tests" / "support" / "speech"
     folder.mkdir(parents=True, exist_ok=True)
     for word, take in itertools.product(ALONE, range(4)):

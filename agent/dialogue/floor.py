@@ -46,7 +46,8 @@ class Floor:
         self._waiting: SpokenTurn | None = None
         self._deadline = 0.0  # by which the rest of that turn must begin
         self._waits_over_talk = False
-        self._shut_until = self._near_until = self._talk_since = self._talk_until = 0.0
+        self._shut_until = self._near_until = self._talk_since = 0.0
+        self._talk_until = -LULL
         self._muted = False
 
     def begin(self, utterance: Utterance, settings: Settings, lesson: Collection[str]) -> Iterator[FloorNews]:
@@ -61,8 +62,8 @@ class Floor:
         )
         self._muted = start < self._shut_until
         self._gate.closed_until = self._shut_until * self._muted
-        if start > self._talk_until + LULL:
-            self._talk_since = start
+        lull = start - self._talk_until
+        self._talk_since = start if lull > LULL else self._talk_since + lull  # its pauses do not count
 
     def push(self, item: Item) -> Iterator[FloorNews]:
         gate = self._gate
@@ -152,7 +153,7 @@ class Floor:
         said, over_talk = [*gate.words, *gate.held], self._near_until > start
         sound, early = None if self._muted else self._sound, self.answered_early
         self._gate, self._sound, self.answered_early = None, None, []
-        self._talk_until = 0.0 if said else end if heard.voiced else self._talk_until
+        self._talk_until = end if heard.voiced and not said and gate.origin != "lesson" else -LULL
         if gate.silenced:
             if sound and len(sound.samples):  # it can still be learned from
                 (turn := SpokenTurn(gate, self._awake_before, start)).add(gate, heard, sound, self.step)

@@ -76,6 +76,7 @@ class Endpointer:
         self._smooth = noise_db or 0.0
         self._peak = SILENCE_DB
         self._loud_run = self._voiced = self._period = 0
+        self._masked = 0  # loud frames that were taken for echo, but may be the soft onset of a word
 
     @property
     def settled(self) -> bool:
@@ -86,6 +87,11 @@ class Endpointer:
     def judged(self) -> int:
         """Just past the last sample that was looked at. An open utterance reaches at least this far."""
         return self.position + WINDOW - HOP
+
+    @property
+    def next_start(self) -> int:
+        """No utterance that has yet to open starts before this sample."""
+        return self.position - (ONSET + LEAD + self._masked) * HOP
 
     def push(self, samples: Floats, last: bool = False, echoic: NDArray[np.bool_] | None = None) -> list[Utterance]:
         """With `last`, the stream ends here and an open utterance is closed. `echoic` samples are not speech."""
@@ -124,11 +130,12 @@ class Endpointer:
                 self.near_until = self.position
             self._moment_db = SILENCE_DB
         if self.start is None:
-            loud = not echo and level > QUIETEST_DB and level > self.noise_db + START_DB
-            self._loud_run = self._loud_run + 1 if loud else 0
+            loud = level > QUIETEST_DB and level > self.noise_db + START_DB
+            self._loud_run = self._loud_run + 1 if loud and not echo else 0
+            self._masked = min(LEAD, self._masked + echo) if loud else 0
             if self._loud_run < ONSET:
                 return
-            self.start = max(self.earliest, self.position - (ONSET + LEAD) * HOP)
+            self.start = max(self.earliest, self.next_start)
             self._peak, self._voiced, self._period, self.last_loud = level, 0, 0, self.position
             yield Utterance(
                 self.start, "started", max(self.start, self.judged), amid_talk=self.start < self._talk_until
@@ -151,7 +158,7 @@ class Endpointer:
 
     def _close(self, start: int, end: int) -> Utterance:
         self.start, self.earliest, self._loud_run = None, end, 0
-        self.foreground.backdrop_db = None
+        self.foreground.backdrop_db, self._masked = None, 0
         voiced = self._voiced >= MIN_VOICED
         if voiced and end - start > TALK * HOP:
             self._talk_until = end + BREATH * HOP

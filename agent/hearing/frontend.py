@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.hearing.endpoints import HOP, LEAD, ONSET, Endpointer, find_speech
+from acorns.agent.hearing.endpoints import Endpointer, find_speech
 from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.frontend import Analyser, Ears
 from acorns.protocols.speech import Features, Floats, Utterance
@@ -58,7 +58,7 @@ class Frontend:
         if self._analysis:
             messages += self._analyse(self._endpointer.judged)
         else:
-            self._take(self._endpointer.position - (LEAD + ONSET) * HOP)
+            self._take(self._endpointer.next_start)
         return messages
 
     def finish(self) -> list[Utterance | Features]:

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from acorns.agent.hearing.frontend import Frontend
 from acorns.agent.hearing.timeline import Timeline
 from acorns.agent.parts.frontend import Ears
 from acorns.protocols.limits import MAX_PATIENCE_SECONDS, MAX_PLAYBACK_SECONDS
-from acorns.protocols.messages import Audio, Gap, Level, Playback, require
+from acorns.protocols.messages import Audio, Gap, Level, Playback, Rejected
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Floats, Utterance
 from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Item, Near, Part, Shut, Snapshot, Sound
 
@@ -42,6 +42,7 @@ class Reception:
         self._wanted: list[tuple[str, int]] = []  # the checkpoints that wait for a pause, each since this sample
         self._taken: deque[str] = deque(maxlen=20)
         self._echo = Echo()
+        self._playbacks: deque[tuple[Playback, str]] = deque(maxlen=128)
         self._flowing = False
         self._near_until = 0
         self._last_end: int | None = None  # of an utterance
@@ -53,7 +54,7 @@ class Reception:
         if (start := self.timeline.place(source, audio)) is None:
             return None
         frontend, self.sample = self._frontend, start + len(audio.samples)
-        gaps: list[Gap] = []
+        gaps: list[Gap | Rejected] = [*self._place_playbacks(start)]
         heard: list[Utterance | Features] = []
         if start != (expected := frontend.sample + len(self._echo.held)):
             lost = absent_seconds if absent_seconds > 0.05 else abs(start - expected) / RATE
@@ -82,12 +83,9 @@ class Reception:
         self._near_until = frontend.near_until
         return [*gaps, *self._step(heard + frontend.finish() if audio.end else heard, audio, news)]
 
-    def expect(self, playback: Playback) -> None:
-        """Its echo is to be cancelled."""
-        if self.timeline.unix:  # or else no audio has come, which it could be in
-            seconds = playback.unix - self.timeline.unix
-            require(abs(seconds) <= MAX_PLAYBACK_SECONDS, f"it is {seconds:+.0f} s from the audio; give its Unix time")
-            self._echo.announce(self.timeline.sample_at(playback.unix), playback.samples, self.sample)
+    def expect(self, playback: Playback, sender: str) -> None:
+        """Its echo is to be cancelled. Where it lies in the stream shows with the next block."""
+        self._playbacks.append((playback, sender))
 
     def level(self, audio: Audio) -> list[Level]:
         """Of the block just heard, about twelve times a second."""
@@ -136,6 +134,14 @@ class Reception:
         del self._wanted[0]
         state |= {"timeline": np.array(json.dumps(asdict(self.timeline))), "lead": self._samples(start, self.sample)}
         return [Part(checkpoint, FRONTEND_STATE, pack_arrays(state))]
+
+    def _place_playbacks(self, now: int) -> Iterator[Rejected]:
+        while self._playbacks:
+            playback, sender = self._playbacks.popleft()
+            if abs(seconds := playback.unix - self.timeline.unix) > MAX_PLAYBACK_SECONDS:
+                yield Rejected("playback", sender, f"it starts {seconds:+.0f} s from now; its time must be Unix time")
+            else:
+                self._echo.announce(self.timeline.sample_at(playback.unix), playback.samples, now)
 
     def _skip_to(self, sample: int) -> list[Utterance | Features]:
         self._echo.forget()

@@ -55,7 +55,7 @@ class Chain:
         self.reception.timeline.mute("robot", m.Mute(seconds), EPOCH + self.now)
 
     def playing(self, samples, in_seconds=0.0):
-        self.reception.expect(m.Playback(EPOCH + self.now + in_seconds, np.asarray(samples, np.float32)))
+        self.reception.expect(m.Playback(EPOCH + self.now + in_seconds, np.asarray(samples, np.float32)), "robot")
 
 
 def responses(said):

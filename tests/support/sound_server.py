@@ -46,8 +46,8 @@ class Pulse:
     def control(self, *arguments, check=True):
         return subprocess.run(["pactl", *arguments], env=self.env, capture_output=True, text=True, check=check)
 
-    def play(self, samples, sink="mic"):
-        """Into the microphone or another sink, in real time."""
+    def play(self, samples, sink="mic", starting=lambda: None):
+        """Into the microphone or another sink, in real time. `starting` is called just before."""
         command = [
             "pacat",
             "-d",
@@ -58,7 +58,10 @@ class Pulse:
             "--channels=1",
             "--latency-msec=200",
         ]
-        subprocess.run(command, input=np.asarray(samples, "<f4").tobytes(), env=self.env, check=True)
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=self.env) as player:
+            starting()
+            player.communicate(np.asarray(samples, "<f4").tobytes())
+        assert player.returncode == 0
 
     def stop(self):
         self.process.kill()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from room import EPOCH, Room, committed
 
 from acorns.agent.brain import locked
 from acorns.agent.brain.derived import sweep
@@ -15,59 +16,10 @@ from acorns.agent.dialogue.manager import Dialogue
 from acorns.agent.hearing.timeline import Timeline
 from acorns.agent.live.anchor import Anchor
 from acorns.protocols import messages as m
-from acorns.protocols.speech import RATE, Heard, Utterance, Word
-from acorns.protocols.steps import Sound, Step
+from acorns.protocols.speech import RATE, Utterance, Word
+from acorns.protocols.steps import Step
 
 from harness import contents
-
-EPOCH = 1_000_000.0
-
-
-class Room:
-    def __init__(self, brain):
-        self.brain, self.dialogue, self.now = brain, Dialogue(Keeper(brain)), 0
-        self._noise = np.random.default_rng(0)
-
-    def noise(self, seconds=1):
-        return self._noise.uniform(-0.1, 0.1, seconds * RATE).astype(np.float32)
-
-    def step(self, seconds, *items, stale=False):
-        self.now += seconds
-        return self.dialogue.hear(Step(self.now * RATE, EPOCH + self.now, list(items)), stale)
-
-    def begin(self):
-        self.id = self.now * RATE
-        return self.step(1, Utterance(self.id, "started", self.id))
-
-    def word(self, tag, state, confidence=0.9, number=0):
-        return Word(self.id, number, tag, self.id / RATE + number / 10, self.id / RATE + 0.5, confidence, state)
-
-    def end(self, *tags, near=(), voiced=True, confidence=0.9, stale=False):
-        words = [self.word(tag, "committed", confidence, n) for n, tag in enumerate(tags)]
-        heard = Heard(self.id, self.id + RATE, voiced, words, [self.word(tag, "revoked", 0.3) for tag in near])
-        sound = Sound(self.id, self.noise(), np.zeros((3, 2), np.float32))
-        return self.step(1, sound, Utterance(self.id, "ended", self.id + RATE, voiced), *words, heard, stale=stale)
-
-    def say(self, *tags, **options):
-        return self.begin() + self.end(*tags, **options)
-
-    def tell(self, message, sender="user"):
-        return self.dialogue.take(message, sender, EPOCH + self.now)
-
-    def configure(self, **changes):
-        (reply,) = self.tell(m.Configure(list(changes), m.Settings(**changes)))
-        assert reply.state == "done", reply.error
-
-    def see(self, tags, start, end):
-        return self.tell(m.Scene(tags, EPOCH + start, EPOCH + end), "camera")
-
-    def teach(self, *tags):
-        self.tell(m.Teach(list(tags)))
-        return self.say()[-1]
-
-    @property
-    def stored(self):
-        return [(entry.kind, entry.tags, *entry.wrong) for entry in self.brain.entries()]
 
 
 @pytest.fixture
@@ -222,10 +174,6 @@ def test_forgetting_a_tag_erases_the_audio_that_has_no_other(room):
     assert room.stored == [("teach", {"red": 1.0})]
     assert (alone in disk, shared in disk) == (False, True)
     assert "not known" in room.tell(m.Forget("ball"))[0].error
-
-
-def committed(said):
-    return [word.tag for word in said if isinstance(word, Word) and word.state == "committed"]
 
 
 def test_only_active_words_are_reported(room):

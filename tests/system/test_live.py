@@ -197,7 +197,9 @@ def test_the_examples_that_subscribe(agent):
 def test_the_toy_robot_learns_its_objects():
     with Background([sys.executable, "-P", ROOT / "examples" / "toy_robot.py", "--preset", "newborn"]) as robot:
         lines = [robot.line() for _ in range(10)]
+        asleep, stopped, called = (robot.line() for _ in range(3))
         assert robot.wait() == 0
+    assert asleep.endswith("waits for its name") and stopped.endswith("halts") and called.endswith("fetches the ball")
     fetched = [line for line in lines[:8] if "fetches" in line and line.split()[-1] in line.partition("The robot")[0]]
     assert len(fetched) >= 6, lines
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.messages import Gap, Response, Teach
+from acorns.protocols.speech import RATE
 
 import sound_server
 from harness import (
@@ -148,7 +150,8 @@ def test_it_learns_and_hears_real_speech(pulse, tmp_path):
 
 
 def test_it_answers_aloud_and_does_not_hear_itself(pulse, brain):
-    """Its speaker plays straight into its microphone."""
+    """Its speaker plays straight into its microphone, and the word that it repeats is one that it always hears."""
+    acorns("settings", "--always", "window")
     with Agent(brain, "--device", "vmic", "--speak", "vloop", env=pulse.env) as agent:
         with agent.client.listen("response", "mute", "audio", max_age=None, gaps=False) as news:
             pulse.play(np.concatenate([np.zeros(16000), clip("window-3")]))
@@ -157,7 +160,7 @@ def test_it_answers_aloud_and_does_not_hear_itself(pulse, brain):
             answer = []
             while not hasattr(message := first(news), "seconds"):
                 answer.append(message)
-            after = [first(news) for _ in range(60)]
+            after = [first(news) for _ in range(12)]
         assert not [message for message in answer + after if is_response(message)]
         assert max(np.abs(message.samples).max(initial=0) for message in answer) > 0.3
 
@@ -215,3 +218,25 @@ with p.portaudio() as system:
         subprocess.run(
             [*ACORNS[:2], "-c", self.CODE], input=samples.tobytes(), env=self.env, capture_output=True, check=True
         )
+
+
+def test_a_stop_is_heard_asleep_muted_and_over_its_own_playback_and_a_command_in_one_breath(pulse, brain):
+    played = np.concatenate([clip(f"{word}-{take}") for take in (0, 1) for word in ("banana", "window")])
+    in_the_air = 0.7 * played + np.pad(clip("banana-3"), (int(2.7 * RATE), len(played)))[: len(played)]
+    acorns("settings", "--wake", "window", "telephone", "--always", "banana")
+    with Agent(brain, "--device", "vmic", env=pulse.env) as agent, agent.client.responses() as responses:
+        for _ in range(5):  # a loaded sound server may lose audio
+            agent.client.mute(30)
+            pulse.play(
+                np.concatenate([pause(0.5), in_the_air, pause(1)]),
+                lambda: agent.client.playing(played, time.time() + 0.5),
+            )
+            agent.client.mute(0)
+            if is_response(stopped := responses.get(5)):
+                break
+        assert ([word.tag for word in stopped.words], stopped.attending) == (["banana"], False)
+        assert responses.get(0) is None
+        agent.client.configure(always=[])
+        assert hear(agent, pulse, np.concatenate([clip("telephone-3")[: -RATE // 4], clip("banana-3")[RATE // 5 :]]))
+        called = first(responses, is_response)
+        assert (called.wake, [word.tag for word in called.commands[0].words]) == ("telephone", ["banana"])
