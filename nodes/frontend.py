@@ -10,7 +10,6 @@ from acorns.nodes.runtime.node import Node
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.sound.holds import Holds
 from acorns.protocols.codec import Envelope, pack
-from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import MUTED_BY, Mute, Playback, Rejected, Reply
 from acorns.protocols.steps import FRONTEND_STATE, Input, Snapshot, Watchful
 

@@ -55,6 +55,14 @@ class Near:
 
 
 @dataclass(slots=True)
+class Echoed:
+    """Between these samples the microphone held nothing but the echo of a playback."""
+
+    start: int
+    end: int
+
+
+@dataclass(slots=True)
 class Shut:
     """The ears are held shut up to this sample, or the audio has stopped there."""
 
@@ -80,7 +88,7 @@ class Part:
 
 
 Item: TypeAlias = (
-    Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Reviewed | Sound | Near | Shut | Part
+    Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Reviewed | Sound | Near | Echoed | Shut | Part
 )
 
 

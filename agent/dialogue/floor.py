@@ -1,5 +1,6 @@
 """Who has the floor: when a turn is over, so that it is answered, and whose turn it was."""
 
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -9,7 +10,7 @@ from acorns.agent.dialogue.turn import SpokenTurn
 from acorns.agent.hearing.endpoints import HOP, LEAD, PAUSE
 from acorns.protocols.messages import Awake, Gap, Response, Settings
 from acorns.protocols.speech import RATE, Floats, Heard, Utterance, Word
-from acorns.protocols.steps import Item, Near, Shut, Sound, Step
+from acorns.protocols.steps import Echoed, Item, Near, Shut, Sound, Step
 
 # In seconds.
 PROMPT = 1.6  # after its last word, a command amid talk is answered, though the utterance goes on
@@ -49,6 +50,7 @@ class Floor:
         self._shut_until = self._near_until = self._talk_since = 0.0
         self._talk_until = -LULL
         self._muted = False
+        self._echoes: deque[list[float]] = deque(maxlen=200)
 
     def begin(self, utterance: Utterance, settings: Settings, lesson: Collection[str]) -> Iterator[FloorNews]:
         """`lesson` has the tags that the utterance is to teach, if any."""
@@ -61,7 +63,7 @@ class Floor:
             utterance.id, self.step.origin, settings, replace(self.awake) if lesson else self.awake, lesson
         )
         self._muted = start < self._shut_until
-        self._gate.closed_until = self._shut_until * self._muted
+        self._gate.closed_until, self._gate.echoes = self._shut_until * self._muted, self._echoes
         lull = start - self._talk_until
         self._talk_since = start if lull > LULL else self._talk_since + lull  # its pauses do not count
 
@@ -72,6 +74,9 @@ class Floor:
             self._shut_until = item.until / RATE
             if gate:
                 gate.closed_until, self._muted = self._shut_until, True
+        elif isinstance(item, Echoed):
+            goes_on = self._echoes and self._echoes[-1][1] == item.start / RATE
+            self._echoes.append([self._echoes.pop()[0] if goes_on else item.start / RATE, item.end / RATE])
         elif isinstance(item, Near):
             self._near_until = item.until / RATE
         elif gate and isinstance(item, Word | Sound | Heard) and item.utterance == gate.utterance:

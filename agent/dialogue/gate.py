@@ -1,6 +1,6 @@
 """Attention: which of the recognizer's words are passed on, and when."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from acorns.protocols.messages import Settings
@@ -40,6 +40,7 @@ class Gate:
         self.vetting = settings.voices is not None and not lesson
         self.silenced = False
         self.closed_until = 0.0  # what was said before this second was muted, or has been answered
+        self.echoes: Sequence[list[float]] = ()  # in which nothing else was heard
         self.words: list[Word] = []  # that have passed
         self.held: list[Word] = []  # committed by the recognizer, but short of the confidence that the user requires
         self.open: dict[int, Word] = {}
@@ -72,6 +73,8 @@ class Gate:
 
     def attends(self, word: Word) -> bool:
         settings = self.settings
+        if self.is_echo(word.start, word.end):
+            return False
         if word.tag in self.always:
             return True
         if word.start < self.closed_until:
@@ -80,6 +83,11 @@ class Gate:
             return True
         awake, active = settings.wake is None or self.awake.since <= word.start < self.awake.until, settings.active
         return awake and (active is None or word.tag in active or f"{slot_of(word.tag)}=" in active)
+
+    def is_echo(self, start: float, end: float) -> bool:
+        """What the canceller leaves of a playback is faint, but still words. A word's edges are inexact."""
+        edge = (end - start) / 5
+        return any(since <= start + edge and end - edge <= until for since, until in self.echoes)
 
     def stamped(self, word: Word, step: Step) -> Word:
         origin = self._source if word.tag in self.always else self.origin

@@ -34,6 +34,7 @@ class SpokenTurn:
         numbers = {word.id: word.command for word in heard.words}
         words = [replace(word, command=first + numbers.get(word.id, word.command)) for word in gate.words]
         spans = [[max(start, gate.closed_until), end] for start, end in heard.unexplained if end > gate.closed_until]
+        spans = [span for span in spans if not gate.is_echo(*span)]
         self.words += sorted(words, key=lambda word: word.start)
         self.held += gate.held
         self.near += [gate.stamped(word, step) for word in heard.candidates if gate.attends(word)]

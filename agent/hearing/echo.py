@@ -30,6 +30,13 @@ class Cleaned:
     samples: Floats
     echoic: NDArray[np.bool_] | None = None  # for each sample, whether only echo is left there
 
+    def echoes(self) -> list[list[int]]:
+        """The first sample of each such stretch, and the one just past its last."""
+        if self.echoic is None:
+            return []
+        edges = np.flatnonzero(np.diff(self.echoic, prepend=False, append=False))
+        return list(edges.reshape(-1, 2).tolist())
+
 
 class Cancellers:
     def __init__(self) -> None:
@@ -111,7 +118,10 @@ class Echo:
             return Cleaned(audio[: len(audio) * last])
         first = start - self._lag + AHEAD
         cleaned = self._cancellers.push(audio[:count], self._between(first, first + count))
-        return Cleaned(np.pad(cleaned.samples, (0, len(audio) - count))) if last else cleaned
+        if last and cleaned.echoic is not None:
+            rest = (0, len(audio) - count)
+            return Cleaned(np.pad(cleaned.samples, rest), np.pad(cleaned.echoic, rest, "edge"))
+        return cleaned
 
     def forget(self) -> None:
         """The stream breaks here."""

@@ -17,7 +17,18 @@ from acorns.agent.parts.frontend import Ears
 from acorns.protocols.limits import MAX_PATIENCE_SECONDS, MAX_PLAYBACK_SECONDS
 from acorns.protocols.messages import Audio, Gap, Level, Playback, Rejected
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Features, Floats, Utterance
-from acorns.protocols.steps import FRONTEND_STATE, RECENT_AUDIO, FeatureStep, Item, Near, Part, Shut, Snapshot, Sound
+from acorns.protocols.steps import (
+    FRONTEND_STATE,
+    RECENT_AUDIO,
+    Echoed,
+    FeatureStep,
+    Item,
+    Near,
+    Part,
+    Shut,
+    Snapshot,
+    Sound,
+)
 
 RECENT_SECONDS = 30
 DEAF_SECONDS = 2.0
@@ -65,6 +76,7 @@ class Reception:
         self._flowing = not audio.end
         late = audio.origin == "live" and unix - audio.unix > HOPELESS_SECONDS
         shut = bool(len(audio.samples)) and self.timeline.is_shut(audio)
+        news: list[Item] = [Shut(self.sample, self.timeline.watchful)] if shut else []
         if late or (shut and not self.timeline.watchful):
             gaps += [Gap("frontend", TOO_LATE)] * (late and self.problem != TOO_LATE)
             self.problem = TOO_LATE if late else ""
@@ -77,7 +89,8 @@ class Reception:
                     unix = audio.unix + (first + at - start) / RATE
                     self._remember(Audio(first + at, unix, cleaned.samples[at : at + RATE], audio.origin))
             heard += frontend.push(cleaned.samples, echoic=cleaned.echoic)
-        news: list[Item] = [Shut(self.sample, self.timeline.watchful)] if shut else []
+            if heard or frontend.speaking:
+                news += [Echoed(first + since, first + until) for since, until in cleaned.echoes()]
         if frontend.near_until > self._near_until:
             news.append(Near(frontend.near_until))
         self._near_until = frontend.near_until

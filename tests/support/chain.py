@@ -9,7 +9,7 @@ from acorns.agent.live.labelling import Labelling
 from acorns.agent.live.reception import Reception
 from acorns.agent.live.recognising import Recognising
 from acorns.protocols import messages as m
-from acorns.protocols.speech import RATE, Word
+from acorns.protocols.speech import RATE, Utterance, Word
 from acorns.protocols.steps import FeatureStep, Step
 
 EPOCH, BLOCK = 1_000_000.0, 3072
@@ -21,7 +21,7 @@ class Chain:
     def __init__(self, brain, ears=None):
         self.brain, self.reception = brain, Reception(ears or brain.preset.ears())
         self.labelling, self.recognising, self.dialogue = Labelling(brain), Recognising(brain), Dialogue(Keeper(brain))
-        self.sample, self.said = 0, []
+        self.sample, self.said, self.utterances = 0, [], []
 
     @property
     def now(self):
@@ -37,6 +37,7 @@ class Chain:
 
     def follow(self, messages):
         for step in (message for message in messages if isinstance(message, FeatureStep)):
+            self.utterances += [item for item in step.items if isinstance(item, Utterance) and item.state == "ended"]
             items = [new for item in step.items for new in self.labelling.push(item)]
             items = [new for item in items for new in self.recognising.push(item)]
             self.said += [(self.now, said) for said in self.dialogue.hear(Step(step.sample, step.unix, items))]

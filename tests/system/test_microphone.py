@@ -229,7 +229,7 @@ def test_a_stop_is_heard_asleep_muted_and_over_its_own_playback_and_a_command_in
             agent.client.mute(30)
             pulse.play(
                 np.concatenate([pause(0.5), in_the_air, pause(1)]),
-                lambda: agent.client.playing(played, time.time() + 0.5),
+                starting=lambda: agent.client.playing(played, time.time() + 0.5),
             )
             agent.client.mute(0)
             if is_response(stopped := responses.get(5)):

@@ -11,7 +11,6 @@ from acorns.agent.hearing.endpoints import Endpointer
 from acorns.agent.pipeline import Pipeline
 from acorns.protocols import messages as m
 from acorns.protocols.audio import read_audio
-from acorns.protocols.errors import AcornsError
 from acorns.protocols.speech import RATE
 
 from harness import ROOT, clip, pause, talk
@@ -82,6 +81,14 @@ def test_announced_playback_fires_nothing_and_a_word_is_heard_over_it(chain):
         assert commits(chain.hear(echo_of(played, late) + pause(9)[: len(played) + late + RATE])) == []
     chain.playing(played)
     assert tags(commits(chain.hear(over(echo_of(played, 300), "banana-3", 2), pause()))) == ["banana"]
+
+
+def test_what_is_left_of_a_playback_fires_nothing_though_a_knock_opens_an_utterance(chain):
+    heard = echo_of(played := clip("window-0"), 1600)
+    heard[2400:3600] += np.random.default_rng(0).normal(0, 0.01, 1200)
+    chain.playing(played)
+    assert commits(chain.hear(heard + pause(3)[: len(heard)], pause())) == []
+    assert chain.utterances
 
 
 def test_a_playback_that_makes_no_echo_or_is_broken_off_deafens_nothing(chain):
