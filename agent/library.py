@@ -7,6 +7,7 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from acorns.agent.dialogue.responder import Responder
 from acorns.agent.hearing.endpoints import find_speech
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.learning.features import MemoryCache
@@ -16,7 +17,7 @@ from acorns.agent.parts.model import Model
 from acorns.agent.pipeline import Pipeline, recognize
 from acorns.agent.presets import PRESETS
 from acorns.protocols.channels import Downmix
-from acorns.protocols.messages import check_samples, require
+from acorns.protocols.messages import Response, Settings, check_samples, require, with_wake_words
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, NOTHING, RATE, Floats, Word
 from acorns.protocols.tags import clean_meaning
 
@@ -77,3 +78,13 @@ class Pupil:
             yield from (message for message in pipeline.push(converter.push(block)) if isinstance(message, Word))
         rest = pipeline.push(converter.push(np.zeros(0), last=True)) + pipeline.finish()
         yield from (message for message in rest if isinstance(message, Word))
+
+    def respond(self, blocks: Iterable[NDArray[Any]], rate: int = RATE, **settings: Any) -> Iterator[Response]:
+        """What the live agent, with these settings, would answer to each turn of a stream."""
+        chosen = Settings(**with_wake_words(settings))
+        require(chosen.voices is None, "a pupil does not tell voices apart")
+        converter, responder = Converter(rate), Responder(Pipeline(self.model, self._ears), chosen)
+        for block in blocks:
+            yield from (said for said in responder.push(converter.push(block)) if isinstance(said, Response))
+        rest = responder.push(converter.push(np.zeros(0), last=True)) + responder.finish()
+        yield from (said for said in rest if isinstance(said, Response))

@@ -210,8 +210,7 @@ class Client(Requests[Reply], Closing):
 
     def configure(self, /, **settings: Any) -> m.Settings:
         """Changes the named settings of the brain, and returns them all. `wake` may be a list of words."""
-        if isinstance(settings.get("wake"), list | tuple):
-            settings |= m.waking(settings["wake"])
+        settings = m.with_wake_words(settings)
         return self.request(m.Configure(list(settings), m.Settings(**settings))).settings or m.Settings()
 
     def scene(self, tags: Mapping[str, float], start_unix: float | None = None, end_unix: float | None = None) -> None:

@@ -313,6 +313,7 @@ class Settings:
         self.also_wake = [tag for tag in clean_tags(self.also_wake) if tag != self.wake]
         self.min_confidence = clean_certainties(self.min_confidence)
         self.active = _clean_active(self.active)
+        require(not isinstance(self.always, str) and not isinstance(self.voices, str), "always and voices take lists")
         self.always = clean_tags(self.always)
         require(0 <= self.patience <= MAX_PATIENCE_SECONDS, f"the patience must be from 0 to {MAX_PATIENCE_SECONDS} s")
         require(self.voices != [], "name at least one voice to obey, or nil for anyone")
@@ -323,6 +324,11 @@ def waking(words: Iterable[str]) -> dict[str, Any]:
     """The settings that make these the wake words."""
     tags = list(words)
     return {"wake": tags[0] if tags else None, "also_wake": tags[1:]}
+
+
+def with_wake_words(settings: dict[str, Any]) -> dict[str, Any]:
+    """The same settings, in which a program may have given a list of words as `wake`."""
+    return settings | waking(settings["wake"]) if isinstance(settings.get("wake"), list | tuple) else settings
 
 
 @dataclass(slots=True)

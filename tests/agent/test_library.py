@@ -14,7 +14,7 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.speech import RATE
 
-from harness import ACORNS, ROOT, Background, acorns, clip, lesson_csv, pause, talk, until, wav
+from harness import ACORNS, KNOWN, ROOT, Background, acorns, clip, lesson_csv, pause, talk, until, wav
 
 
 def snippets(page, language):
@@ -103,3 +103,12 @@ def test_the_commands_of_a_page_exist(page):
 def test_every_example_is_run_by_a_test():
     tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert [path.name for path in (ROOT / "examples").glob("*.*") if path.name not in tests] == []
+
+
+def test_responses_follow_the_settings():
+    pupil = Pupil("newborn")
+    for word in KNOWN:
+        for take in range(3):
+            pupil.teach(clip(f"{word}-{take}"), word)
+    heard = pupil.respond([talk("banana-3", "window-3", "banana-3")], wake=["window", "telephone"])
+    assert [(response.wake, len(response.commands)) for response in heard] == [(None, 0), ("window", 0), ("window", 1)]
