@@ -71,7 +71,8 @@ class LinkedKernel(Kernel):
         """None if there can be no library."""
         if sys.platform != "linux" or ctypes.sizeof(ctypes.c_void_p) != 8:
             return None
-        with _building, suppress(OSError, StopIteration):
+        # Whatever a full disk or another release of numba may raise, the kernel can still run the usual way.
+        with _building, suppress(Exception):
             name = f"{self.function.__name__}-{self._digest(kind)}.so"
             path = next((path for folder in self._folders() if (path := folder / name).exists()), None)
             entry = ctypes.CDLL(str(path or self._build(kind, name))).entry

@@ -6,6 +6,7 @@ Its function `entry` takes a place for the result, and the arguments as plain nu
 import os
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +71,9 @@ def _object_code(function: Any) -> bytes:
             other.linkage = "external_weak"
         elif not other.is_declaration and other.name != "entry":
             other.linkage = "internal"
-    host = {"cpu": llvm.get_host_cpu_name(), "features": llvm.get_host_cpu_features().flatten()}
+    host = {"cpu": llvm.get_host_cpu_name()}
+    with suppress(RuntimeError):  # not every system tells
+        host["features"] = llvm.get_host_cpu_features().flatten()
     machine = llvm.Target.from_default_triple().create_target_machine(**host, opt=3, reloc="pic", codemodel="small")
     return bytes(machine.emit_object(module))
 
