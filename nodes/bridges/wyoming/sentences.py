@@ -32,4 +32,4 @@ def read_sentences(file: Path) -> list[Wording]:
 def worded(wordings: Sequence[Wording], tags: Sequence[str]) -> list[str]:
     """The sentences that fit a command."""
     slots = {slot: value.replace("_", " ") for slot, value in slots_in(tags).items()}
-    return [wording.text.shown(slots) for wording in chosen(wordings, tags)]
+    return [" ".join(wording.text.shown(slots).split()) for wording in chosen(wordings, tags)]
