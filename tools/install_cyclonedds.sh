@@ -1,21 +1,31 @@
 #!/usr/bin/env bash
-# Builds Cyclone DDS's Python binding where it has no wheel, as on aarch64, against Debian's or Ubuntu's C library:
+# Builds Cyclone DDS's Python binding where it has no wheel, as on aarch64, against a C library that is installed:
 #
-#   sudo apt install cyclonedds-dev cyclonedds-tools gcc python3-dev
-#   bash tools/install_cyclonedds.sh && pip install ".[ros]"        (in the virtual environment)
+#   bash tools/install_cyclonedds.sh [PREFIX]        in the virtual environment; PREFIX is /usr, or /opt/ros/humble
 set -euo pipefail
 
-library=/usr/lib/$(gcc -dumpmachine)
-if [ ! -e "$library/libddsc.so" ]; then
-    echo "Cyclone DDS is missing: sudo apt install cyclonedds-dev cyclonedds-tools" >&2
+prefix=${1:-/usr}
+first() { for path in "$@"; do if [ -e "$path" ]; then echo "$path" && return; fi; done; }
+library=$(first "$prefix"/lib/{"$(gcc -dumpmachine)",.}/libddsc.so)
+header=$(first "$prefix"/include/{.,CycloneDDS}/dds/version.h)
+if [ -z "$library" ] || [ -z "$header" ]; then
+    echo "There is no Cyclone DDS in $prefix: sudo apt install cyclonedds-dev cyclonedds-tools" >&2
     exit 1
 fi
-version=$(sed -n 's/^#define DDS_VERSION "\(.*\)"/\1/p' /usr/include/dds/version.h)
+version=$(sed -n 's/^#define DDS_VERSION "\(.*\)"/\1/p' "$header")
+if [[ $version == 0.[0-9].* ]]; then
+    echo "Cyclone DDS $version in $prefix is too old; name a prefix that has 0.10 or later, as /opt/ros/humble" >&2
+    exit 1
+fi
 
 # The binding looks for lib, include and bin in one folder, and keeps that path.
 home=$(python -c 'import sys; print(sys.prefix)')/cyclonedds
 mkdir -p "$home"
-ln -sfn "$library" "$home/lib"
-ln -sfn /usr/include "$home/include"
-ln -sfn /usr/bin "$home/bin"
+ln -sfn "$(dirname "$library")" "$home/lib"
+ln -sfn "$(dirname "$(dirname "$header")")" "$home/include"
+ln -sfn "$prefix/bin" "$home/bin"
+if python -c 'import sys; sys.exit(sys.version_info < (3, 13))'; then
+    export CFLAGS="${CFLAGS:-} -D_Py_IsFinalizing=Py_IsFinalizing" # 0.10 calls it by its old name
+fi
 CYCLONEDDS_HOME=$home python -m pip install --no-cache-dir --no-binary cyclonedds "cyclonedds==$version"
+python -c 'import cyclonedds.domain'

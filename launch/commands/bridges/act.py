@@ -3,10 +3,9 @@
 import asyncio
 import hashlib
 import os
-import signal
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 
 from acorns.launch import link
 from acorns.launch.commands import need_extra
@@ -14,6 +13,7 @@ from acorns.launch.commands.bridges.vocabulary import name_unknown_tags
 from acorns.launch.terminal import counted, note, say, say_table, warn
 from acorns.nodes.bridges.actions.performer import Performer
 from acorns.nodes.bridges.actions.rules import Rules
+from acorns.nodes.bridges.running import run_until_signalled
 from acorns.protocols.address import Address, claim
 from acorns.protocols.aio import AsyncClient
 from acorns.protocols.errors import AcornsError
@@ -39,8 +39,8 @@ def act(arguments: Namespace) -> int:
             rules.broker.lasting = False
         asyncio.run(_try(performer, clean_meaning(split_tags(" ".join(arguments.tags)))))
         return int(performer.failures > 0)
-    with _alone(arguments), suppress(KeyboardInterrupt, asyncio.CancelledError):
-        asyncio.run(_follow(performer, arguments, len(rules.all)))
+    with _alone(arguments):
+        run_until_signalled(_follow(performer, arguments, len(rules.all)))
     return 0
 
 
@@ -56,15 +56,6 @@ def _alone(arguments: Namespace) -> Iterator[None]:
         yield
 
 
-def _end_gently() -> None:
-    """A signal cancels this task. An exception in the middle of the loop could leave a program running."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task
-    for number in signal.valid_signals():
-        if signal.getsignal(number) is signal.default_int_handler:
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
-
-
 async def _try(performer: Performer, tags: list[str]) -> None:
     async with performer.running():
         stops = [tag for tag in tags if performer.stop(tag)]
@@ -73,7 +64,6 @@ async def _try(performer: Performer, tags: list[str]) -> None:
 
 
 async def _follow(performer: Performer, arguments: Namespace, count: int) -> None:
-    _end_gently()
     async with (
         AsyncClient(arguments.brain, bus=arguments.bus, keys=arguments.keys, name="act") as client,
         await client.listen("word", "response", max_age=STALE_SECONDS) as messages,

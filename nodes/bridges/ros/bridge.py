@@ -14,7 +14,7 @@ from acorns.protocols.messages import Command, Gap, Rejected, Response
 from acorns.protocols.speech import Word, slot_of
 
 MAX_AGE_SECONDS = 3.0  # `tag` has no time on it, so a bridge that was held up must not pass old words on
-REPEAT_SECONDS = 5.0  # between complaints about the audio, which would come with every message
+REPEAT_SECONDS = 1.0  # before a complaint is made again: about audio, it would come with every message
 VOICE = "anonymous_speaker"
 
 
@@ -50,18 +50,13 @@ class Bridge:
         self._intent = node.publisher("/intents" if hri else "~/intent", INTENT)
         self._voices = node.publisher("/humans/voices/tracked", VOICES, LATCHED) if hri else None
         self._so_far: dict[tuple[int, int], Word] = {}  # since the last response
-        self._voices_due = self._complaint_due = 0.0
+        self._voices_due, self._complaint = 0.0, ("", 0.0)
         node.subscribe("~/scene", STRING, LOOSE, lambda text: client.publish(read_scene(text)), self._complain)
         node.subscribe("~/feedback", STRING, RELIABLE, lambda text: client.request(read_feedback(text)), self._complain)
 
     def hear_audio(self, topic: str, rate: int, channels: int) -> None:
-        def refuse(text: str) -> None:
-            if time.monotonic() >= self._complaint_due:
-                self._complaint_due = time.monotonic() + REPEAT_SECONDS
-                self._complain(text)
-
         inlet = AudioInlet(rate, channels, self._client.publish)
-        self._node.subscribe(topic, AUDIO, LOOSE, inlet.take, refuse, inlet.idle)
+        self._node.subscribe(topic, AUDIO, LOOSE, inlet.take, self._complain, inlet.idle)
 
     def run(self, ready: Callable[[], None]) -> None:
         """Runs until it is interrupted. Only live words pass: a lesson or a replay must not move a robot."""
@@ -108,5 +103,9 @@ class Bridge:
                 self._intent(**intent_of(command, response.speaker))
 
     def _complain(self, text: str) -> None:
+        said, since = self._complaint
+        if text == said and time.monotonic() < since + REPEAT_SECONDS:
+            return
+        self._complaint = text, time.monotonic()
         self._log(text)
         self._strings["problem"](data=text)

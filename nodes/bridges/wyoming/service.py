@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 
 from wyoming.error import Error
 
+from acorns.nodes.bridges.running import run_until_signalled
 from acorns.nodes.bridges.wyoming.announcement import announced
 from acorns.nodes.bridges.wyoming.session import Service, Session
 from acorns.nodes.bridges.wyoming.wire import MALFORMED, Place
@@ -30,7 +31,7 @@ def serve(service: Service, place: Place, announce: bool) -> None:
         if service.fallback:
             service.log(f"Speech that is not understood goes to {service.fallback}.")
         try:
-            asyncio.run(_serve(service, listener, place if announce and public else None))
+            run_until_signalled(_serve(service, listener, place if announce and public else None))
         finally:
             if place.path:
                 place.path.unlink(missing_ok=True)
