@@ -1,5 +1,6 @@
 """The proxy: every message passes through it, so all subscribers see one order, with causes before effects."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import zmq
@@ -31,10 +32,22 @@ def main(options: Options) -> None:
         for topic in TOPICS.values():
             if not topic.on_demand:
                 inlet.send(b"\x01" + topic.name.encode())
-        zmq.proxy(inlet, outlet)
+        _pass_on(inlet, outlet, context)
 
 
-def _require_keys(context: "zmq.Context[zmq.Socket[bytes]]", address: Address, stack: ExitStack, make: bool) -> None:
+def _pass_on(inlet: zmq.Socket[bytes], outlet: zmq.Socket[bytes], context: zmq.Context[zmq.Socket[bytes]]) -> None:
+    """Until a signal comes. ZeroMQ's loop has a thread of its own, since it sleeps through one that finds it busy."""
+    with context.socket(zmq.PAIR) as control, context.socket(zmq.PAIR) as steering:
+        control.bind("inproc://control")
+        steering.connect("inproc://control")
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(zmq.proxy_steerable, inlet, outlet, None, control).result()
+            finally:
+                steering.send(b"TERMINATE")
+
+
+def _require_keys(context: zmq.Context[zmq.Socket[bytes]], address: Address, stack: ExitStack, make: bool) -> None:
     from zmq.auth.thread import ThreadAuthenticator
 
     if make:
@@ -45,7 +58,7 @@ def _require_keys(context: "zmq.Context[zmq.Socket[bytes]]", address: Address, s
     authenticator.configure_curve_callback("*", Authorized(address.key_folder))
 
 
-def _bind(socket: "zmq.Socket[bytes]", endpoint: str, address: Address) -> None:
+def _bind(socket: zmq.Socket[bytes], endpoint: str, address: Address) -> None:
     address.tune(socket)
     if address.is_tcp:
         secure_server(socket, address.key_folder)
