@@ -1,5 +1,5 @@
 # The Wyoming service, for Home Assistant: see docs/home-assistant.md.
-FROM python:3.12-slim
+FROM python:3.14-slim
 # With a linker, the compiled kernels load faster and take less memory.
 RUN apt-get update && apt-get install -y --no-install-recommends binutils && rm -rf /var/lib/apt/lists/*
 COPY . /source

@@ -1,7 +1,6 @@
 """DP-ngrams (D2.2 2.2.1): the stretches that two sequences share, wherever they begin and end in either."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ SUBSTITUTION, GAP = 1.1, -1.1  # s(a, b), and s(a, Ø) = s(Ø, b)
 SEED, DIAGONAL, DOWN, ALONG = 0, 1, 2, 3  # the pointers of eq. 2.3
 _TINY = 1e-30  # stands for a quality of zero, whose logarithm is not finite
 
-Scores: TypeAlias = tuple[Floats, NDArray[np.int8], NDArray[np.int32]]
+type Scores = tuple[Floats, NDArray[np.int8], NDArray[np.int32]]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.model import Model
 from acorns.protocols.speech import RATE, Activations, Codebook, Features, Floats, Heard, Labels, Utterance, Word
 
-Message: TypeAlias = Utterance | Features | Codebook | Labels | Activations | Word | Heard
+type Message = Utterance | Features | Codebook | Labels | Activations | Word | Heard
 UNHEARD = -60.0  # the score of every tag in a recording with no sound in it
 
 

@@ -25,7 +25,6 @@ from acorns.protocols.speech import RATE, Word
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from chain import Chain, commits, responses
-
 from harness import acorns
 
 random = np.random.default_rng(0)

@@ -47,14 +47,14 @@ def path(text: str) -> Path:
     return Path(os.path.expanduser(text))
 
 
-def add_input(command: Parser) -> "argparse._MutuallyExclusiveGroup":
+def add_input(command: Parser) -> argparse._MutuallyExclusiveGroup:
     inputs = command.add_mutually_exclusive_group()
     inputs.add_argument("--device", metavar="NAME", help="the microphone, by its name or a part of it")
     command.add("--channel", type=int, metavar="N", help="use this channel, from 1, and not the mean of all")
     return inputs
 
 
-def add_process(command: Parser) -> "argparse._MutuallyExclusiveGroup":
+def add_process(command: Parser) -> argparse._MutuallyExclusiveGroup:
     inputs = add_input(command)
     inputs.add_argument("--source", type=path, metavar="FILE", help="hear this file in real time, and then stop")
     command.add("--speak", nargs="?", const="", metavar="SPEAKER", help="answer aloud, in the teacher's voice")

@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from acorns.agent.brain import Brain, check_vacant, locked
 from acorns.agent.parts.episode import Progress
@@ -19,8 +18,8 @@ from acorns.protocols.client import Client
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.steps import Restore
 
-Asked: TypeAlias = m.Examples | m.Forget | m.Configure | m.Feedback | m.Sleep | Restore
-Ask: TypeAlias = Callable[[Asked], m.Reply]
+type Asked = m.Examples | m.Forget | m.Configure | m.Feedback | m.Sleep | Restore
+type Ask = Callable[[Asked], m.Reply]
 SENDER = "user"
 
 

@@ -50,18 +50,18 @@ def say_table(rows: Sequence[Sequence[object]]) -> None:
         say("  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def say_finding(finding: "Finding") -> None:
+def say_finding(finding: Finding) -> None:
     say(f"  - {finding.text}")
     say(f"    {finding.remedy}")
     if finding.command:
         say(f"      acorns {shlex.join(finding.command)}")
 
 
-def describe_words(words: Sequence["Word"]) -> str:
+def describe_words(words: Sequence[Word]) -> str:
     return "  ".join(f"{word.tag} ({word.confidence:.2f})" for word in words)
 
 
-def describe(response: "Response") -> str:
+def describe(response: Response) -> str:
     if not response.attending and not response.words:
         return "(not attending: the wake word comes first, in a voice that it obeys)"
     who = f"{response.speaker}: " if response.speaker else ""
@@ -94,14 +94,14 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 
 @contextmanager
-def level_meter() -> Iterator[Callable[["Level"], None]]:
+def level_meter() -> Iterator[Callable[[Level], None]]:
     """Shows how loud the input is: on the last line of a terminal, and nowhere otherwise."""
 
     def draw(text: str) -> None:
         if sys.stderr.isatty():
             print(f"\r{text:<{METER + 12}}\r", end="", file=sys.stderr, flush=True)
 
-    def show(level: "Level") -> None:
+    def show(level: Level) -> None:
         bar = ("#" if level.speaking else "-") * round(METER * min(1, 1 + level.level_db / 70))
         draw(f"  [{bar:<{METER}}] {level.level_db:.0f} dB")
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import zmq
 
 from acorns.protocols.errors import AcornsError
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 QUEUE_MESSAGES = 1000
 MAX_IPC_PATH = 100  # a socket's path ends at 103 bytes on macOS, and 107 on Linux
 
@@ -62,7 +62,7 @@ class Address:
             raise AcornsError(f"the path of the bus {self.url} is too long for a socket")
 
     @classmethod
-    def of(cls, brain: PathLike | None = None, bus: str | None = None, keys: PathLike | None = None) -> "Address":
+    def of(cls, brain: PathLike | None = None, bus: str | None = None, keys: PathLike | None = None) -> Address:
         """The bus that was named, or else the one that follows from the brain's path."""
         key_folder = None if keys is None else str(Path(keys).absolute())
         if bus is not None:
@@ -95,7 +95,7 @@ class Address:
             return self.url, f"{host}:{int(port) + 1}"
         return f"ipc://{self.folder}/in", f"ipc://{self.folder}/out"
 
-    def tune(self, socket: "zmq.Socket[Any]") -> None:
+    def tune(self, socket: zmq.Socket[Any]) -> None:
         """Sets the options that every socket of this bus has."""
         socket.sndhwm = socket.rcvhwm = QUEUE_MESSAGES
         socket.linger = 200

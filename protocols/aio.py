@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 import zmq
 import zmq.asyncio
@@ -14,11 +14,8 @@ from acorns.protocols.client import Client, Requests, Subscription
 from acorns.protocols.messages import Gap, Reply, Response
 from acorns.protocols.speech import Origin, Word
 
-T = TypeVar("T")
-P = ParamSpec("P")
 
-
-class AsyncSubscription(Generic[T]):
+class AsyncSubscription[T]:
     """A `Subscription` for `async for`. Cancelling a wait loses no message."""
 
     def __init__(self, subscription: Subscription[T]) -> None:
@@ -45,7 +42,9 @@ class AsyncSubscription(Generic[T]):
         self.close()
 
 
-def _in_a_thread(call: Callable[Concatenate[Client, P], T]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+def _in_a_thread[**P, T](
+    call: Callable[Concatenate[Client, P], T],
+) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     return lambda self, /, *arguments, **named: asyncio.to_thread(call, self._client, *arguments, **named)
 
 

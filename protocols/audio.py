@@ -92,7 +92,7 @@ def _opened(path: Path) -> Iterator[InputContainer]:
         with av.open(_url(path), options={"format_whitelist": FORMATS}, **_ANY_TITLE) as container:
             require(_tracks(container), f"{path} holds no audio that can be decoded")
             yield container
-    except (av.FFmpegError, ValueError):
+    except av.FFmpegError, ValueError:
         raise AcornsError(f"{path} cannot be decoded as audio") from None
     except OSError as error:
         raise AcornsError(f"cannot read {path}: {error.strerror}") from None

@@ -47,7 +47,7 @@ class Bus(Closing):
             self.close()
             raise
 
-    def _connect(self, socket: "zmq.Socket[bytes]", endpoint: str) -> None:
+    def _connect(self, socket: zmq.Socket[bytes], endpoint: str) -> None:
         self.address.tune(socket)
         socket.reconnect_ivl, socket.reconnect_ivl_max = 10, 200
         if self.address.is_tcp:

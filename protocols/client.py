@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import Gap, Health, Reply, Response
 from acorns.protocols.speech import RATE, Floats, Origin, Word
 
-T = TypeVar("T")
-R = TypeVar("R")
 RETRY_SECONDS = 1.0
 CHAIN = ("frontend", "quantizer", "recognizer", "dialogue")
 
@@ -41,7 +39,7 @@ def next_message(bus: Bus, deadline: float) -> Envelope | None:
     return None
 
 
-class Subscription(Closing, Generic[T]):
+class Subscription[T](Closing):
     """The messages of some topics, from the moment it is made. A `Gap` stands where something may be missing.
 
     Words and responses pass only if their origin is wanted. They wait, in order, for a reader that is slow, unless
@@ -136,7 +134,7 @@ class Subscription(Closing, Generic[T]):
         self.bus.close()
 
 
-class Requests(ABC, Generic[R]):
+class Requests[R](ABC):
     """The requests of both clients. Each gives a `Reply`: in the client for asyncio, once it is awaited."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ import typing
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import msgpack
 import numpy as np
@@ -19,8 +19,7 @@ from acorns.protocols.limits import MAX_MESSAGE_BYTES
 from acorns.protocols.speech import Floats
 from acorns.protocols.topics import ORDERS, PROTOCOL_VERSION, TOPIC_OF, TOPICS
 
-T = TypeVar("T")
-Reader: TypeAlias = Callable[[Any], Any]
+type Reader = Callable[[Any], Any]
 ARRAYS: dict[Any, str] = {Floats: "<f4", NDArray[np.uint8]: "|u1"}
 MAX_TEXT = 1000
 KEPT_BYTES = 1 << 18  # a packer is used again, unless a message has made its buffer larger than this
@@ -97,11 +96,11 @@ def pack(value: object) -> bytes:
 def unpack(data: bytes) -> Any:
     try:
         return msgpack.unpackb(data)
-    except (ValueError, TypeError, msgpack.UnpackException):
+    except ValueError, TypeError, msgpack.UnpackException:
         raise Malformed("it is not msgpack with text keys") from None
 
 
-def from_plain(kind: type[T], value: Any, strict: bool = True) -> T:
+def from_plain[T](kind: type[T], value: Any, strict: bool = True) -> T:
     """The dataclass that these maps and lists stand for."""
     message: T = _reader(typing.cast(Any, kind), strict)(value)
     return message
@@ -144,7 +143,7 @@ def _layout(kind: Any) -> list[tuple[str, bool]]:
 
 
 def _choices(hint: Any) -> list[Any]:
-    if typing.get_origin(hint) not in (typing.Union, types.UnionType):
+    if typing.get_origin(hint) is not typing.Union:
         return []
     return [choice for choice in typing.get_args(hint) if choice is not types.NoneType]
 

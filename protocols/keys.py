@@ -34,12 +34,12 @@ def make_client_keys(folder: Path, name: str) -> Path:
     return bundle
 
 
-def secure_client(socket: "zmq.Socket[Any]", folder: Path) -> None:
+def secure_client(socket: zmq.Socket[Any], folder: Path) -> None:
     socket.curve_publickey, socket.curve_secretkey = load_key(folder / "client.key_secret")
     socket.curve_serverkey = load_key(folder / "server.key")[0]
 
 
-def secure_server(socket: "zmq.Socket[Any]", folder: Path) -> None:
+def secure_server(socket: zmq.Socket[Any], folder: Path) -> None:
     socket.curve_publickey, socket.curve_secretkey = load_key(folder / "server.key_secret")
     socket.curve_server = True
 
@@ -53,7 +53,7 @@ class Authorized:
     def callback(self, domain: str, key: bytes) -> bool:
         try:
             return key in zmq.auth.load_certificates(self.folder)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
 
 
@@ -66,6 +66,6 @@ def _make_pair(folder: Path, name: str) -> str:
 def load_key(path: Path) -> tuple[bytes, bytes]:
     try:
         public, secret = zmq.auth.load_certificate(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise AcornsError(f"a tcp bus needs keys, and there is none in {path}: make them with `acorns keys`") from None
     return public, secret or b""

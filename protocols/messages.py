@@ -3,7 +3,7 @@
 import os
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from acorns.protocols.limits import (
 from acorns.protocols.speech import MAX_UTTERANCE_SECONDS, RATE, Floats, Origin, Word
 from acorns.protocols.tags import clean_certainties, clean_meaning, clean_name, clean_tag, clean_tags
 
-EpisodeKind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
-Fault: TypeAlias = Literal["other_word", "unlike", "talk", "cut_off", "denied"]
+EpisodeKind = Literal["teach", "correct", "lesson", "scene", "overheard"]
+Fault = Literal["other_word", "unlike", "talk", "cut_off", "denied"]
 MUTED_BY = "muted by "  # the frontend's problem while its ears are held shut; the holders follow
 LOUDEST_SAMPLE = 8.0  # decoders and resamplers overshoot full scale, but never by this much
 

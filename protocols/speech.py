@@ -1,7 +1,7 @@
 """The messages of the hearing path, from the frontend to the recognizer's verdict on an utterance."""
 
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,8 @@ MAX_UTTERANCE_SECONDS = 30
 NOTHING = "-"
 """The tag that means "none of my words"."""
 
-Floats: TypeAlias = NDArray[np.float32]
-Origin: TypeAlias = Literal["live", "replay", "lesson"]
+Floats = NDArray[np.float32]
+Origin = Literal["live", "replay", "lesson"]
 
 
 def slot_of(tag: str) -> str:

@@ -5,7 +5,6 @@ the timing, and a lost message shows as a single gap.
 """
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from acorns.protocols import messages as m
 from acorns.protocols import speech
@@ -87,9 +86,7 @@ class Part:
     last: bool = False
 
 
-Item: TypeAlias = (
-    Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Reviewed | Sound | Near | Echoed | Shut | Part
-)
+Item = Utterance | Features | Codebook | Labels | Word | Heard | Lesson | Reviewed | Sound | Near | Echoed | Shut | Part
 
 
 @dataclass(slots=True)
@@ -143,9 +140,9 @@ class Restore(m.Request):
     staged: int  # its number there
 
 
-Upkeep: TypeAlias = m.Examples | m.Forget | Restore | m.Attention | m.Configure  # of the brain
-Told: TypeAlias = m.Teach | m.Cancel | m.Feedback | m.Recall | m.Scene | Upkeep  # to the dialogue
-Input: TypeAlias = Told | m.Sleep | m.Mute | m.Playback | Watchful | Lesson
+Upkeep = m.Examples | m.Forget | Restore | m.Attention | m.Configure  # of the brain
+Told = m.Teach | m.Cancel | m.Feedback | m.Recall | m.Scene | Upkeep  # to the dialogue
+type Input = Told | m.Sleep | m.Mute | m.Playback | Watchful | Lesson
 
 
 @dataclass(slots=True)

@@ -24,8 +24,6 @@ mkdir -p "$home"
 ln -sfn "$(dirname "$library")" "$home/lib"
 ln -sfn "$(dirname "$(dirname "$header")")" "$home/include"
 ln -sfn "$prefix/bin" "$home/bin"
-if python -c 'import sys; sys.exit(sys.version_info < (3, 13))'; then
-    export CFLAGS="${CFLAGS:-} -D_Py_IsFinalizing=Py_IsFinalizing" # 0.10 calls it by its old name
-fi
+export CFLAGS="${CFLAGS:-} -D_Py_IsFinalizing=Py_IsFinalizing" # 0.10 calls it by its old name
 CYCLONEDDS_HOME=$home python -m pip install --no-cache-dir --no-binary cyclonedds "cyclonedds==$version"
 python -c 'import cyclonedds.domain'

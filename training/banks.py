@@ -20,7 +20,7 @@ class Bank:
     words: dict[str, dict[str, list[Floats]]]  # text, voice, take
 
     @classmethod
-    def of(cls, name: str, takes: Iterable[tuple[str, str, Floats]], fewest: int = 1) -> "Bank":
+    def of(cls, name: str, takes: Iterable[tuple[str, str, Floats]], fewest: int = 1) -> Bank:
         words: dict[str, dict[str, list[Floats]]] = defaultdict(lambda: defaultdict(list))
         for text, voice, audio in takes:
             if 0.16 * RATE < len(audio) < 1.3 * RATE:
@@ -68,7 +68,7 @@ class Banks:
     synthetic: Bank
 
     @classmethod
-    def load(cls, work: Path) -> "Banks":
+    def load(cls, work: Path) -> Banks:
         real, synthetic, voices = Material(work), Material(work / "synthetic"), defaultdict(list)
         for clip in real.clips:
             voices[clip.speaker].append(clip)

@@ -131,7 +131,7 @@ class School:
             own = not kind.startswith(("stranger", "foreign"))
             pieces = [known(own)]
             if kind.endswith("string"):
-                hurry, gap = random.uniform(1, 1.15), random.choice([0, 0.12])
+                hurry, gap = random.uniform(1, 1.15), float(random.choice([0, 0.12]))
                 pieces = [p for _ in range(random.integers(3, 7)) for p in (known(own, hurry), self._pause(0, gap))]
             elif kind == "run-on":
                 pieces = [self._talk(), *pieces, self._talk()][random.integers(2) :][: random.integers(2, 4)]
@@ -169,7 +169,7 @@ class School:
                 for tag, text in words
                 for p in (
                     (tag, np.concatenate([bank.say(part, voice, speed, random) for part in text.split("_")])),
-                    self._pause(0, random.choice([0.0, 0.0, 0.2])),
+                    self._pause(0, float(random.choice([0.0, 0.0, 0.2]))),
                 )
             ]
 

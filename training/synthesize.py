@@ -45,9 +45,8 @@ def _words(material: Material) -> list[str]:
 def _said(words: list[str]) -> Iterator[tuple[Clip, Floats]]:
     draw = random.Random(0)
     for name in PIPER:
-        voice = PiperVoice.load(
-            *(hf_hub_download("rhasspy/piper-voices", f"{name}.onnx{end}") for end in ("", ".json"))
-        )
+        model, config = (hf_hub_download("rhasspy/piper-voices", f"{name}.onnx{end}") for end in ("", ".json"))
+        voice = PiperVoice.load(model, config)
         for word in words * TAKES:
             manner = SynthesisConfig(length_scale=draw.uniform(0.85, 1.4), noise_scale=0.8, noise_w_scale=1.0)
             chunks = voice.synthesize(word.rpartition(":")[2] + draw.choice(".!?,"), manner)

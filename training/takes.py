@@ -125,7 +125,8 @@ def cases(stock: Stock, centroids: Floats, random: np.random.Generator) -> Itera
         second, *rivals = [other for other in random.permutation(WORDS).tolist() if other != word]
         rivals, own = rivals[: random.choice([0, 1, 3, 6, 6, 6])], some(good[word], random.choice([1, 2, 2, 3, 3, 4]))
         lesson, fault = [(n, take) for n in rivals for take in good[n][:3]], KINDS[random.integers(len(KINDS))]
-        extra = random.choice(["", "harsh", "guest", "carried", "way", "twin"], p=[0.56, 0.08, 0.12, 0.08, 0.1, 0.06])
+        extras = ["", "harsh", "guest", "carried", "way", "twin"]
+        extra = str(random.choice(extras, p=[0.56, 0.08, 0.12, 0.08, 0.1, 0.06]))
         if extra == "way":  # a second way of saying it, taught twice
             own += some(good[second], 2) * (len(own) > 1)
         elif extra == "twin":  # another tag for the same sound

@@ -89,7 +89,7 @@ class Crops:
         """Audio, its targets, and how much each frame counts."""
         random, length = self._random, FRAMES * HOP
         if random.random() < 0.05:
-            sound = self._home.sound(random.choice(["music", "sounds", "sounds", "beeps"]), length)
+            sound = self._home.sound(str(random.choice(["music", "sounds", "sounds", "beeps"])), length)
             audio = 0.1 * sound + self._home.sound("noise", length) * np.float32(10 ** random.uniform(-4, -2))
             return audio, np.tile(PAUSE, (FRAMES, 1)), np.ones(FRAMES, np.float32)
         speed, coming = float(np.exp(random.uniform(-0.22, 0.26))), self._pieces()
@@ -111,7 +111,9 @@ class Crops:
         audio, targets, weights = map(np.stack, zip(*(self.draw() for _ in range(CROPS)), strict=True))
         ends = [steps_of(crop[:, 0] > 0.5, self._random) for crop in targets]
         steps = np.stack([np.repeat(crop[:-1], np.diff(crop)) for crop in ends])
-        gains = np.stack(list(map(gains_of, audio, ends))) * 10 ** self._random.uniform(-0.1, 0.1, (CROPS, 1))
+        gains = np.stack(list(map(gains_of, audio, ends, strict=True))) * 10 ** self._random.uniform(
+            -0.1, 0.1, (CROPS, 1)
+        )
         audio = np.pad(audio, ((0, 0), (PATCH // 2, PATCH - PATCH // 2)))
         return [
             torch.tensor(a, dtype=torch.float32)

@@ -28,13 +28,13 @@ class Hypothesis:
     def __post_init__(self) -> None:
         self.slot = slot_of(self.tag)
 
-    def overlaps(self, other: "Hypothesis") -> bool:
+    def overlaps(self, other: Hypothesis) -> bool:
         if self.end < other.start or other.end < self.start:
             return False
         shared = min(self.end, other.end) - max(self.start, other.start)
         return shared > max(2, 0.35 * min(self.end - self.start, other.end - other.start)) or self.end == other.end
 
-    def excludes(self, other: "Hypothesis") -> bool:
+    def excludes(self, other: Hypothesis) -> bool:
         if self.slot and self.slot == other.slot:
             return True
         return self.overlaps(other) and other.tag not in self.companions and self.tag not in other.companions

@@ -40,7 +40,7 @@ class Exemplar:
     quality: float  # summed over the times that it was found
     tags: frozenset[str]  # what it may mean: more than one puts it in the uncertain class
 
-    def same_place(self, other: "Exemplar") -> bool:
+    def same_place(self, other: Exemplar) -> bool:
         shared = min(self.end, other.end) - max(self.start, other.start)
         return 2 * shared > max(self.end - self.start, other.end - other.start)
 

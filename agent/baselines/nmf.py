@@ -67,9 +67,9 @@ class _Follower(Follower):
         pairs, counts = histogram(self.recipe, factors.centroids, frames, np.ones(len(frames), np.float32))
         places, seen = places_in(factors.pairs, pairs)
         uses = explain(
-            one_row(np.arange(seen.sum()), counts[seen], seen.sum()), factors.parts[places[seen]], TEST_ROUNDS
+            one_row(np.arange(seen.sum()), counts[seen], int(seen.sum())), factors.parts[places[seen]], TEST_ROUNDS
         )
-        return np.asarray(uses[0] @ factors.readout * np.float32(len(frames) / max(1, counts.sum())))
+        return np.asarray(uses[0] @ factors.readout * np.float32(len(frames) / max(1, float(counts.sum()))))
 
     def spot(self, first: int, end: int) -> Spots:
         middle = (first + end) // 2

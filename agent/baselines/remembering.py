@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +23,6 @@ FEW = 50  # lessons: with fewer, each new one leads to a whole new fit
 SPOKEN_DB = 33  # under the peak: quieter frames at a lesson's ends are not its speech
 LONE_FRAMES = 60  # of 20 ms
 SURE = 0.9  # the confidence from which an untagged utterance's words are learned, if there is no theta
-
-Knowledge = TypeVar("Knowledge")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +52,7 @@ def confidence(activations: NDArray[Any]) -> float:
     return float((ranked[-1] - ranked[-2]) / (ranked.sum() + 1e-12))
 
 
-class Remembering(ABC, Generic[Knowledge]):
+class Remembering[Knowledge](ABC):
     """A learner whose knowledge is a frozen dataclass of arrays, brought up to date when it is next needed."""
 
     knowledge_type: ClassVar[Any]

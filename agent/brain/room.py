@@ -4,15 +4,12 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from acorns.agent.brain import CACHE, Brain
 from acorns.agent.brain.database import DiskFull
 
 RESERVE = "reserve"
 RESERVE_BYTES = 3 * 2**20  # the journal of the longest episode takes 2 MB
-
-Result = TypeVar("Result")
 
 
 def keep_reserve(brain: Brain) -> None:
@@ -23,7 +20,7 @@ def keep_reserve(brain: Brain) -> None:
             file.write(os.urandom(max(0, RESERVE_BYTES - file.tell())))  # a file system may compress zeros away
 
 
-def with_room(brain: Brain, work: Callable[[], Result]) -> Result:
+def with_room[Result](brain: Brain, work: Callable[[], Result]) -> Result:
     """Does the work; on a full disk, again in the space of the reserve and the cache."""
     with suppress(DiskFull):
         return work()

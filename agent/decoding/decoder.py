@@ -41,7 +41,7 @@ class Judged:
     settled: bool  # nothing is likely to take its place any more
     id: int | None = None  # while it is added; its other tags have the next ones
 
-    def overlaps(self, other: "Judged") -> bool:
+    def overlaps(self, other: Judged) -> bool:
         return self.place.start < other.place.end and other.place.start < self.place.end
 
 

@@ -71,7 +71,7 @@ class Setting(NamedTuple):
 def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
     concept, span = lexicon.concepts[word.concept], slice(word.start, word.end)
     speech = sound.frames.speech[span]
-    spoken = word.start + np.flatnonzero(speech >= min(0.5, speech.max()))
+    spoken = word.start + np.flatnonzero(speech >= speech.max().clip(max=0.5))
     along, path = align(concept.matrix, sound.frames.sounds[spoken])
     lags, quarter = len(along), max(1, len(along) // 4)
     quarters = np.convolve(along, np.full(quarter, 1 / quarter), "valid").tolist()

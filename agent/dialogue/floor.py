@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 from acorns.agent.dialogue.gate import Gate, Wakefulness
 from acorns.agent.dialogue.turn import SpokenTurn
@@ -30,7 +29,7 @@ class Over:
     urgent: list[str]  # its words that are always heard
 
 
-FloorNews: TypeAlias = Word | Response | Awake | Gap | Over
+type FloorNews = Word | Response | Awake | Gap | Over
 
 
 class Floor:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TypeAlias
 
 from acorns.agent.brain.derived import last_report
 from acorns.agent.brain.keeper import Keeper
@@ -17,7 +16,7 @@ from acorns.protocols.limits import MAX_TAGS
 from acorns.protocols.speech import NOTHING, RATE, Heard, Utterance, Word
 from acorns.protocols.steps import Restore, Sound, Step, Told
 
-Said: TypeAlias = Word | m.Response | m.Awake | m.Reply | m.Rejected | m.Gap
+type Said = Word | m.Response | m.Awake | m.Reply | m.Rejected | m.Gap
 
 SCENE_WAIT_SECONDS = 2.5  # tags may be two seconds late, and take a moment to travel
 RECENT_SECONDS = 120

@@ -6,7 +6,7 @@ alignments, and spans just the frames on which they agree. Centroids then compet
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from acorns.agent.discovery.stretches import LONGEST_SECONDS, SHORTEST_SECONDS, 
 from acorns.agent.discovery.tape import WALL, Matches, Tape
 from acorns.protocols.speech import Floats
 
-Span: TypeAlias = tuple[int, int]  # the first frame on a tape, and the one past the last
+type Span = tuple[int, int]  # the first frame on a tape, and the one past the last
 
 
 class Pair(NamedTuple):
@@ -26,7 +26,7 @@ class Pair(NamedTuple):
     likeness: float  # their mean cosine
 
 
-Aligner: TypeAlias = Callable[[Tape, int, NDArray[np.bool_]], Iterable[Pair]]
+type Aligner = Callable[[Tape, int, NDArray[np.bool_]], Iterable[Pair]]
 """Given a tape, the first stretch that is new, and the frames that are explained: pairs of alike fragments."""
 
 BATCH_SECONDS = 150.0
@@ -178,7 +178,7 @@ def _centroid(tape: Tape, paths: NDArray[np.int64]) -> Class:
     gain = np.concatenate([[0], np.cumsum(agreement - AGREED * np.quantile(agreement[WALL:-WALL], 0.75))])
     end = int(np.argmax(gain - np.minimum.accumulate(gain)))
     first = int(np.argmin(gain[: end + 1]))
-    return Class(mean[first:end], float(agreement[first:end].sum() / max(1, end - first)), count)
+    return Class(mean[first:end].astype(np.float32), float(agreement[first:end].sum() / max(1, end - first)), count)
 
 
 def _assign(tape: Tape, classes: Sequence[Class], matches: Sequence[Matches], until: int) -> None:

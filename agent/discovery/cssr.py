@@ -134,7 +134,7 @@ class _Graph:
     counts: NDArray[np.float64]
     alphabet: int
 
-    def recurrent(self, state: Codes) -> "_Graph":
+    def recurrent(self, state: Codes) -> _Graph:
         """Without the transient states: all but the busiest set of states that lead to each other."""
         size, sources, targets = int(state.max()) + 1, state[self.sources], state[self.targets]
         part = connected_components(sparse.csr_array((self.counts, (sources, targets)), (size, size)), True, "strong")[
@@ -189,7 +189,8 @@ def cssr(
     # are exact. A longest history goes with its parent, or else with the commonest short history of its state.
     parent = np.zeros(len(long_state), np.int64)
     parent[long] = short
-    deputy = _heaviest(short_state, np.bincount(short).astype(np.float64), max(short_state.max(), long_state.max()) + 1)
+    states = int(max(short_state.max(), long_state.max())) + 1
+    deputy = _heaviest(short_state, np.bincount(short).astype(np.float64), states)
     node = np.where(short_state[parent] == long_state, parent, deputy[long_state])
     orphan = node < 0  # its state has no short history, so it must speak for itself
     node[orphan] = len(short_state) + np.flatnonzero(orphan)

@@ -38,7 +38,7 @@ def suited(preset: str) -> Preset:
 @dataclass(frozen=True)
 class Discovery:
     groups: list[Group]  # the largest first
-    automaton: "Automaton | None" = None
+    automaton: Automaton | None = None
 
 
 def discover(stretches: Iterable[Stretch], method: str = "dpngram", min_count: int = 3) -> Discovery:
@@ -81,7 +81,7 @@ def _mostly(pattern: Symbols, said: Symbols) -> bool:
 
 def _patterns(
     sequences: list[list[int]], method: str, min_count: int
-) -> tuple[Iterable[Sequence[tuple[int, int, int]]], "Automaton | None"]:
+) -> tuple[Iterable[Sequence[tuple[int, int, int]]], Automaton | None]:
     if method == "ngram":
         return cover(primitives(sequences, min_count=min_count), min_count).values(), None
     if method == "multigram":

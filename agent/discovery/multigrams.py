@@ -49,7 +49,7 @@ def _parse(
     winners, paths = np.full(len(symbols), -1), np.zeros(len(symbols), np.int64)
     before = 0.0
     for at in range(len(symbols)):
-        best = before + 2 * flat + priors.min()  # a symbol that no model explains
+        best: float = before + 2 * flat + float(priors.min())  # a symbol that no model explains
         for model in range(len(priors)):
             first, last = bounds[model], bounds[model + 1] - 1
             for state in range(last, first - 1, -1):
@@ -64,9 +64,9 @@ def _parse(
                     value, way = score[state - 2] + moves[state - 2, SKIP], path[state - 2] * 4 + SKIP
                 score[state], path[state] = value + emissions[symbols[at], state], way
             if score[last] > best:
-                best, winners[at], paths[at] = score[last], model, path[last]
+                best, winners[at], paths[at] = float(score[last]), model, path[last]
             if last > first and score[last - 1] + moves[last - 1, SKIP] > best:
-                best, winners[at], paths[at] = score[last - 1] + moves[last - 1, SKIP], model, path[last - 1]
+                best, winners[at], paths[at] = float(score[last - 1] + moves[last - 1, SKIP]), model, path[last - 1]
         before = best
     return winners, paths
 
@@ -105,7 +105,7 @@ class _Model:
     places: list[Location]
 
     @classmethod
-    def of(cls, spelling: tuple[int, ...], probability: float, alphabet: int) -> "_Model":
+    def of(cls, spelling: tuple[int, ...], probability: float, alphabet: int) -> _Model:
         states = len(spelling)
         return cls(spelling, probability, np.zeros((alphabet, states), "f"), np.zeros((states, 3), "f"), [])
 

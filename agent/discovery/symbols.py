@@ -1,14 +1,14 @@
 """What the methods that work on symbols share. A symbol is anything hashable: a letter, a word, a label."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Symbols: TypeAlias = Sequence[Hashable]
-Pattern: TypeAlias = tuple[Hashable, ...]
-Codes: TypeAlias = NDArray[np.int64]
+type Symbols = Sequence[Hashable]
+type Pattern = tuple[Hashable, ...]
+type Codes = NDArray[np.int64]
 
 
 class Location(NamedTuple):

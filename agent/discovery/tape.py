@@ -25,7 +25,7 @@ class Matches:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def where(self, wanted: NDArray[np.bool_] | slice) -> "Matches":
+    def where(self, wanted: NDArray[np.bool_] | slice) -> Matches:
         return Matches(self.scores[wanted], self.paths[wanted])
 
 

@@ -20,5 +20,5 @@ class Clearance(NamedTuple):
 
 def clearance_of(frames: Frames) -> Clearance:
     """Of an utterance: its loudest speech, and the usual level of the rest, be that a hum or a television."""
-    levels, spoken = frames.levels_db, frames.speech >= min(0.5, frames.speech.max())
+    levels, spoken = frames.levels_db, frames.speech >= frames.speech.max().clip(max=0.5)
     return Clearance(float(levels[spoken].max()), float(levels.min() if spoken.all() else np.median(levels[~spoken])))

@@ -52,7 +52,8 @@ class Cancellers:
         near, far = (
             (32767 * audio.clip(-1, 1)).astype(np.int16).reshape(-1, HOP).tolist() for audio in (heard, played)
         )
-        left = np.array(list(map(self._linear.cancel_echo, near, far)), np.float32).ravel() / np.float32(32767)
+        left = np.array(list(map(self._linear.cancel_echo, near, far, strict=True)), np.float32).ravel()
+        left /= 32767
         both = np.stack([left, self._suppressor.process(heard, played)]).reshape(2, -1, HOP)
         powers = np.hstack([self._powers, np.vecdot(both, both)])
         self._powers = powers[:, -FLOOR_SPAN:]
@@ -133,7 +134,7 @@ class Echo:
             return
         likeness = likeness_by_lag(heard, self._between(end - len(heard) - LATE, end + EARLY))
         present = likeness[max(0, self._lag + EARLY - 8) : self._lag + EARLY + 9].max()  # the filter follows a drift
-        if likeness.max() > max(PROMINENT, 2 * present * self._found):
+        if likeness.max() > max(PROMINENT, 2 * float(present) * self._found):
             self._lag, self._found = int(likeness.argmax()) - EARLY, True
 
     def _between(self, start: int, end: int) -> Floats:

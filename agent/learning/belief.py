@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +11,7 @@ from acorns.agent.learning.vocabulary import Vocabulary
 from acorns.agent.parts.episode import Episode
 from acorns.protocols.speech import Heard, slot_of
 
-Table: TypeAlias = NDArray[np.float64]  # a row an episode, a column a tag
+type Table = NDArray[np.float64]  # a row an episode, a column a tag
 
 FOLDS, ROUNDS = 3, 4
 ESTABLISHED = 3  # a tag with fewer episodes is new, and is never doubted in a lesson

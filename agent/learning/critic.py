@@ -66,7 +66,7 @@ class MatrixCritic:
             yield "aside", Saying(episode, 0, len(self._known.examples[episode].spoken))
 
     def resemblances(self, frames: Frames, tag: str) -> list[Resemblance]:
-        sounds = unit(frames.sounds[frames.speech >= min(0.5, frames.speech.max())])
+        sounds = unit(frames.sounds[frames.speech >= frames.speech.max().clip(max=0.5)])
         usual, found = max((concept.agreement for concept in self._concepts(tag)), default=0.0), []
         for role, (episode, start, end) in self._sayings(tag):
             along, _ = align(self._known.examples[episode].sounds[start:end], sounds)

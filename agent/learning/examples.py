@@ -31,7 +31,7 @@ class Taught:
     seen: bool = False  # its tags are things in view, and most of them may not have been named
 
     @classmethod
-    def of(cls, episode: Episode, frames: Frames) -> "Taught":
+    def of(cls, episode: Episode, frames: Frames) -> Taught:
         codes = np.rint(frames.rows * _steps(frames.layout)).clip(-127, 127).astype(np.int8)
         complete = NOTHING in episode.tags or (episode.kind == "correct" and bool(episode.tags))
         wrong = frozenset({NOTHING}) if complete else episode.wrong

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +13,7 @@ from acorns.agent.numeric.alignment import align, best_in_each
 from acorns.agent.parts.frames import Span, unit
 from acorns.protocols.speech import Floats
 
-Tags: TypeAlias = tuple[str, ...]
+type Tags = tuple[str, ...]
 
 SEEDS, PARTNERS, FOILS, FROM_LESSON = 4, 12, 24, 16  # episodes: to take stretches from, and to try those on
 LENGTHS, STRIDE = np.array([6, 9, 12, 17, 24]), 3  # frames, of those stretches

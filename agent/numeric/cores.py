@@ -4,13 +4,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
-T = TypeVar("T")
 MOST_THREADS = 4  # more would only wait for the interpreter
 
 
-def in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+def in_parallel[T](jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Each job's result, in order. The caller's thread draws the jobs, and only a few ahead, to bound the memory."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = min(cores, MOST_THREADS)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Kind: TypeAlias = Any
+type Kind = Any
 """What a kernel is compiled for: `int`, `float`, an array's dtype and dimensions, or a tuple's class and kinds."""
 
 
@@ -34,5 +33,5 @@ class Kernel:
         return self.compiled(*arguments, **named)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, Kernel(function))

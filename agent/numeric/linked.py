@@ -18,7 +18,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from acorns.agent.numeric.jit import Function, Kernel, Kind
+from acorns.agent.numeric.jit import Kernel, Kind
 
 _LINKER = Path(__file__).with_name("linker.py")
 _building = threading.Lock()
@@ -114,7 +114,7 @@ def _is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def linked_kernel(function: Function) -> Function:
+def linked_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """For a kernel that takes numbers, arrays and tuples of those, and returns a float or None.
 
     It must not make or reshape an array, as `.max()` does: numba would then be loaded to run it.

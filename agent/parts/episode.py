@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 from acorns.protocols.messages import Doubt, Take
 from acorns.protocols.speech import Floats
 
-Kind: TypeAlias = Literal["teach", "correct", "lesson", "scene", "overheard"]
-Progress: TypeAlias = Callable[[str, int, int], None]
+type Kind = Literal["teach", "correct", "lesson", "scene", "overheard"]
+type Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all."""
 
 

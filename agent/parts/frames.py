@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from acorns.protocols.speech import Floats
 
 TIMBRE = 20  # values
 
-Span: TypeAlias = tuple[int, int]
+type Span = tuple[int, int]
 """The first frame, and the one just past the last."""
 
 
@@ -31,15 +31,15 @@ class Layout:
     def columns(self) -> int:
         return 1 + (2 + TIMBRE) * self.voice + self.values
 
-    def read(self, rows: NDArray[Any]) -> "Frames":
+    def read(self, rows: NDArray[Any]) -> Frames:
         """The frames that a message or a file holds."""
         return Frames(np.asarray(rows, np.float32), self)
 
-    def frames(self, levels_db: Floats, *fields: Floats) -> "Frames":
+    def frames(self, levels_db: Floats, *fields: Floats) -> Frames:
         columns = [field[:, None] if field.ndim == 1 else field for field in (levels_db, *fields)]
         return self.read(np.ascontiguousarray(np.concatenate(columns, axis=1)))
 
-    def join(self, pieces: Iterable["Frames"]) -> "Frames":
+    def join(self, pieces: Iterable[Frames]) -> Frames:
         none = np.zeros((0, self.columns), np.float32)
         return Frames(np.concatenate([none, *(piece.rows for piece in pieces)]), self)
 
@@ -54,7 +54,7 @@ class Frames:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, which: slice | NDArray[Any]) -> "Frames":
+    def __getitem__(self, which: slice | NDArray[Any]) -> Frames:
         return Frames(self.rows[which], self.layout)
 
     @property

@@ -27,11 +27,11 @@ class Model:
         self.preset, self.learner = preset, learner
 
     @classmethod
-    def blank(cls, preset: Preset) -> "Model":
+    def blank(cls, preset: Preset) -> Model:
         return cls(preset, preset.load_learner())
 
     @classmethod
-    def from_arrays(cls, preset: Preset, arrays: Mapping[str, NDArray[Any]]) -> "Model":
+    def from_arrays(cls, preset: Preset, arrays: Mapping[str, NDArray[Any]]) -> Model:
         """Raises ValueError or KeyError if the arrays are damaged, or were made by other ears or another version."""
         if str(arrays["made_by"]) != f"{VERSION} {preset.ears_key}":
             raise ValueError(f"the model was made by {arrays['made_by']}")

@@ -50,7 +50,7 @@ class Clustering:
     def label(self, codebook: Codebook, frames: Floats) -> NDArray[np.uint8]:
         return _nearest(_searchable(codebook, self), frames, self)
 
-    def open(self, codebook: Codebook) -> "Quantizer":
+    def open(self, codebook: Codebook) -> Quantizer:
         return Quantizer(self, codebook)
 
 

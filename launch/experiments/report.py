@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from html import escape
 from statistics import NormalDist, fmean
-from typing import Any, TypeAlias
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
@@ -17,7 +17,7 @@ from acorns.launch.experiments.plan import MEASURES, Plan, Study, spelled
 from acorns.launch.terminal import plain
 from acorns.protocols.lessons import inert
 
-Outcome: TypeAlias = tuple[dict[str, Any], dict[str, Any]]  # what was varied, and what was measured
+type Outcome = tuple[dict[str, Any], dict[str, Any]]  # what was varied, and what was measured
 COUNTS = ("taught", "tested", "doubted")
 MEANINGS = {
     "forced": "recordings in which every true tag outscores its rivals",

@@ -10,7 +10,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import TypeAlias
 
 from acorns.nodes.runtime.options import Options
 from acorns.nodes.runtime.vigil import Vigil
@@ -72,7 +71,7 @@ class Forked(Closing):
             file.close()
 
 
-Process: TypeAlias = "Forked | subprocess.Popen[str]"
+type Process = Forked | subprocess.Popen[str]
 
 
 class Starter(Closing):

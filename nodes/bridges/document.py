@@ -7,12 +7,11 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.messages import require
 
-T = TypeVar("T")
 MAX_FILE_BYTES = 2**18
 KINDS = {str: "text in quotes", bool: "true or false", float: "a number", list: "a list", dict: "a table"}
 
@@ -37,7 +36,7 @@ class Entries:
     value: Any
 
     @classmethod
-    def read(cls, file: Path) -> "Entries":
+    def read(cls, file: Path) -> Entries:
         with file.open("rb") as opened:
             data = opened.read(MAX_FILE_BYTES + 1)
         require(len(data) <= MAX_FILE_BYTES, f"{file} is over the limit of {MAX_FILE_BYTES // 1024} KiB")
@@ -56,10 +55,10 @@ class Entries:
     def __contains__(self, key: str) -> bool:
         return key in self.value
 
-    def __getitem__(self, key: str | int) -> "Entries":
+    def __getitem__(self, key: str | int) -> Entries:
         return Entries(self.file, self.lines, (*self.keys, key), self.value[key])
 
-    def __iter__(self) -> Iterator["Entries"]:
+    def __iter__(self) -> Iterator[Entries]:
         return (self[key] for key in (self.value if isinstance(self.value, dict) else range(len(self.value))))
 
     @property
@@ -97,12 +96,12 @@ class Entries:
         except AcornsError as error:
             raise Misplaced(f"{self.place}: {error}") from None
 
-    def of(self, kind: type[T]) -> T:
+    def of[T](self, kind: type[T]) -> T:
         value: Any = float(self.value) if kind is float and type(self.value) is int else self.value
         self.require(type(value) is kind, f"{self.name} must be {KINDS[kind]}")
         return cast(T, value)
 
-    def get(self, key: str, default: T) -> T:
+    def get[T](self, key: str, default: T) -> T:
         return self[key].of(type(default)) if key in self else default
 
     def allow(self, keys: Collection[str]) -> None:

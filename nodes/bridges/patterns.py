@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from acorns.nodes.bridges.document import Entries, suggestion
 from acorns.protocols.messages import require
@@ -26,7 +26,7 @@ class Pattern:
     written: Entries
 
     @classmethod
-    def of(cls, text: str, written: Entries) -> "Pattern":
+    def of(cls, text: str, written: Entries) -> Pattern:
         with written.blamed():
             tags = text.replace(",", " ").split()
             require(tags and NOTHING not in tags, "name at least one tag that the brain was taught")
@@ -48,7 +48,7 @@ class Pattern:
     def fits(self, tags: Collection[str]) -> bool:
         return _with_slots(tags).issuperset(self.tags)
 
-    def narrows(self, other: "Pattern") -> bool:
+    def narrows(self, other: Pattern) -> bool:
         """Whether it asks for all that the other does, and more."""
         return other.fits(self.tags) and not self.fits(other.tags)
 
@@ -65,10 +65,7 @@ class Conditional(Protocol):
     def when(self) -> Pattern: ...
 
 
-C = TypeVar("C", bound=Conditional)
-
-
-def chosen(options: Sequence[C], tags: Sequence[str]) -> list[C]:
+def chosen[C: Conditional](options: Sequence[C], tags: Sequence[str]) -> list[C]:
     """Those that fit a command and give way to no narrower one, in the order in which their words were said."""
     fitting = [option for option in options if option.when.fits(tags)]
     narrowest = [option for option in fitting if not any(other.when.narrows(option.when) for other in fitting)]

@@ -7,12 +7,11 @@ import unicodedata
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from acorns.nodes.bridges.document import Entries
 from acorns.protocols.messages import require
 
-Slots: TypeAlias = Mapping[str, str | float | bool]
+type Slots = Mapping[str, str | float | bool]
 _NAME = r"""[^\s{}"',=$]+"""
 _HOLE = re.compile(rf"\$\{{(?P<secret>[A-Za-z_]\w*)\}}|\{{(?P<kept>\{{{_NAME}\}})\}}|(?<!\$)\{{(?P<slot>{_NAME})\}}")
 
@@ -26,7 +25,7 @@ class Template:
     text: str
 
     @classmethod
-    def read(cls, entry: Entries, slots: Collection[str] = ()) -> "Template":
+    def read(cls, entry: Entries, slots: Collection[str] = ()) -> Template:
         template = cls(entry.of(str))
         entry.require("\0" not in template.text, f"{entry.name} holds a character that is not text")
         for slot in template.slots:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from aiohttp import web
 
@@ -14,7 +13,7 @@ from acorns.protocols.messages import require
 from acorns.protocols.speech import Floats
 from acorns.protocols.tags import clean_meaning
 
-Teacher: TypeAlias = Callable[[list[Floats], list[str], list[Floats]], int]
+type Teacher = Callable[[list[Floats], list[str], list[Floats]], int]
 
 
 @dataclass

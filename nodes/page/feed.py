@@ -4,7 +4,7 @@ import base64
 import time
 from collections import deque
 from dataclasses import asdict
-from typing import Any, TypeAlias
+from typing import Any
 
 from acorns.agent.hearing.endpoints import HOP
 from acorns.agent.presets import PRESETS
@@ -17,7 +17,7 @@ from acorns.protocols.codec import Envelope, Malformed
 from acorns.protocols.speech import RATE, Activations, Labels, Word
 from acorns.protocols.steps import FeatureStep, LabelStep, Lesson, Step
 
-News: TypeAlias = dict[str, Any]
+type News = dict[str, Any]
 
 NAME = "page"
 PICTURE = ("audio", "features", "labels", "heard", "activations", "level")

@@ -1,7 +1,5 @@
 """What the page and `recognize --plot` draw, as shades from 0 to 255 with a row for each moment."""
 
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +8,7 @@ from acorns.agent.hearing.endpoints import HOP, WINDOW
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import Activations, Floats, Labels
 
-Shades: TypeAlias = NDArray[np.uint8]
+type Shades = NDArray[np.uint8]
 
 QUIET_DB, LOUD_DB = -42.0, 22.0  # of a mel band
 SHOWN_STREAMS = 8

@@ -26,7 +26,7 @@ async def recordings(request: web.Request) -> AsyncIterator[Floats | AcornsError
                 yield await asyncio.to_thread(_decode, await _contents(part))
             except AcornsError as error:
                 yield error
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         raise AcornsError("the form cannot be read") from None
 
 

@@ -54,7 +54,7 @@ def sound(samples: Floats) -> web.Response:
 async def json_body(request: web.Request) -> Any:
     try:
         return await request.json()
-    except (ValueError, LookupError, RecursionError):
+    except ValueError, LookupError, RecursionError:
         raise AcornsError("the request is not JSON") from None
 
 

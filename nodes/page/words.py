@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from acorns.agent.brain import DATABASE, Brain, Entry
 from acorns.agent.brain.derived import Generations, current_lesson
@@ -22,7 +22,7 @@ from acorns.protocols.tags import clean_tag
 from acorns.protocols.taking import Taking
 from acorns.protocols.wording import counted
 
-Survey: TypeAlias = tuple[list[Entry], dict[int, dict[str, object]], list[dict[str, Any]]]
+type Survey = tuple[list[Entry], dict[int, dict[str, object]], list[dict[str, Any]]]
 """The entries, what the last sleep held against some of them, and the words."""
 
 MOST_UNDOS = 20

@@ -81,7 +81,7 @@ class Appraiser:
         self._process = None
         return {"error": "the page's worker was stopped"}
 
-    def dismiss(self) -> "asyncio.subprocess.Process | None":
+    def dismiss(self) -> asyncio.subprocess.Process | None:
         """Closing its input ends the process at once, whatever it is doing."""
         process, self._process = self._process, None
         if process and process.stdin:

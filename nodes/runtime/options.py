@@ -41,7 +41,7 @@ class Options:
     checkpoint: str | None = None  # the folder with the nodes' states
     quiet_until: int = 0  # the sample before which nothing is reported
 
-    def addresses(self) -> set["Address"]:
+    def addresses(self) -> set[Address]:
         """Where the proxy listens."""
         from acorns.protocols.address import Address  # not above: `acorns --help` needs no ZeroMQ
 
@@ -52,7 +52,7 @@ class Options:
 
     def spawn(
         self, name: str, stdin: int = subprocess.PIPE, stdout: int = subprocess.PIPE, stderr: int | None = None
-    ) -> "subprocess.Popen[str]":
+    ) -> subprocess.Popen[str]:
         """Starts a process that the terminal's Ctrl-C does not reach, and that cannot outlive this one."""
         command = replace(self, supervised=True).command(name)
         environment = os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace"}

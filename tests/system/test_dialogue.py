@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from room import EPOCH, Room, committed
 
 from acorns.agent.brain import locked
 from acorns.agent.brain.derived import sweep
@@ -20,6 +19,7 @@ from acorns.protocols.speech import RATE, Utterance, Word
 from acorns.protocols.steps import Step
 
 from harness import contents
+from room import EPOCH, Room, committed
 
 
 @pytest.fixture

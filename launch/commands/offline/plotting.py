@@ -133,7 +133,7 @@ class Plotter:
         figure.savefig(out)
 
 
-def _mark(table: "Axes", tags: list[str], words: list[Word], seconds: float) -> None:
+def _mark(table: Axes, tags: list[str], words: list[Word], seconds: float) -> None:
     shown = [word for word in words if word.tag in tags]
     for row, tag in enumerate(tags):
         spans = [(word.start, word.end - word.start) for word in shown if word.tag == tag]

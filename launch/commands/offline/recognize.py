@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def listener(
-    arguments: Namespace, progress: Progress, plotter: "Plotter | None" = None
+    arguments: Namespace, progress: Progress, plotter: Plotter | None = None
 ) -> Callable[[Path], pipeline.Recognition]:
     """Hears each file as the live agent would if it had just started."""
     with link.open_brain(arguments) as brain:

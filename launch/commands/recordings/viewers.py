@@ -35,7 +35,7 @@ def _record(**properties: Any) -> dict[str, Any]:
 
 def schema_of(hint: Any) -> dict[str, Any]:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType):
+    if origin is typing.Union:
         choices = [choice for choice in arguments if choice is not types.NoneType]
         return schema_of(choices[0]) if len(choices) == 1 else _record(type=schema_of(str))
     if origin is Literal:

@@ -1,6 +1,5 @@
 """What every kind of action has."""
 
-import asyncio
 import json
 import math
 import os
@@ -86,9 +85,3 @@ def cause_of(error: BaseException) -> str:
             return os.strerror(link.errno) if link.errno > 0 else "the host's name is unknown"
         link = link.__cause__ or link.__context__
     return f"the connection broke ({type(error).__name__})"
-
-
-def heed_cancel() -> None:
-    """On Python 3.11, `asyncio.wait_for` swallows a cancellation that comes just as its result does."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, NoReturn
 from urllib.parse import urlsplit
 
-from acorns.nodes.bridges.actions.action import Action, as_json, cause_of, heed_cancel, read_secret
+from acorns.nodes.bridges.actions.action import Action, as_json, cause_of, read_secret
 from acorns.nodes.bridges.document import Entries
 from acorns.nodes.bridges.templates import Slots, Template
 from acorns.protocols.errors import AcornsError
@@ -58,7 +58,7 @@ class Broker:
                 return parts.hostname, parts.port or PORTS[parts.scheme], parts.scheme == "mqtts"
         raise AcornsError("the broker's url must be mqtt://HOST[:PORT] or mqtts://HOST[:PORT]")
 
-    def _new_client(self) -> "aiomqtt.Client":
+    def _new_client(self) -> aiomqtt.Client:
         import aiomqtt
 
         host, port, secure = self._address()
@@ -91,10 +91,9 @@ class Broker:
                     log(f"no link to {self._url.text}: {problem}; trying again")
                 self._problem = problem
                 self._tried.set()
-            heed_cancel()
             await asyncio.sleep(RETRY_SECONDS)
 
-    async def _serve(self, client: "aiomqtt.Client", log: Callable[[str], None]) -> None:
+    async def _serve(self, client: aiomqtt.Client, log: Callable[[str], None]) -> None:
         if self._announced:
             await client.publish(f"{self._prefix}/event/{self._name}/command/config", self._discovery(), 1, True)
             await client.publish(self._status_topic, "online", 1, retain=True)
@@ -104,11 +103,9 @@ class Broker:
         self._client, self._problem = client, ""
         self._tried.set()
         try:
-            heed_cancel()
             async for status in client.messages:  # this raises when the link goes down
                 if status.payload == b"offline":  # from an earlier connection's will
                     await client.publish(self._status_topic, "online", 1, retain=True)
-                heed_cancel()
         except asyncio.CancelledError:
             if self._announced:  # after a polite goodbye, the broker does not send the will
                 with suppress(AcornsError):
@@ -140,7 +137,7 @@ class Broker:
             raise AcornsError(f"there is no link to the broker: {self._problem}")
         try:
             await self._client.publish(topic, payload, 1, retain, timeout=KEEPALIVE_SECONDS)
-        except (aiomqtt.MqttError, ValueError):
+        except aiomqtt.MqttError, ValueError:
             raise AcornsError("the broker did not confirm it") from None
 
 

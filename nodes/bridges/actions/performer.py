@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
-from acorns.nodes.bridges.actions.action import heed_cancel
 from acorns.nodes.bridges.actions.rules import Rule, Rules
 from acorns.nodes.bridges.patterns import chosen
 from acorns.protocols.errors import AcornsError
@@ -108,7 +107,6 @@ class Performer:
     def _start(self, deeds: Sequence[Deed], stoppable: bool) -> None:
         async def in_turn() -> None:
             for deed in deeds:
-                heed_cancel()
                 await self._perform(*deed)
 
         self._under_way[task := asyncio.create_task(in_turn())] = stoppable

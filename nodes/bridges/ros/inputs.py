@@ -41,7 +41,7 @@ def _fields(text: str) -> dict[str, Any]:
     require(len(text) <= MAX_TEXT, f"the text is longer than {MAX_TEXT} characters")
     try:
         return dict(json.loads(text)) if text.lstrip().startswith("{") and text.strip() != "{}" else {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise AcornsError("it starts with { but is not JSON") from None
 
 

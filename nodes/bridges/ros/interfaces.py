@@ -49,7 +49,7 @@ class Interfaces:
                 text = path.read_text("utf-8") if path else fields.replace("; ", "\n")
                 self._store.register(get_types_from_msg(text, kind))
                 members = {name: self._idl(*shape) for name, shape in self._store.fielddefs[kind][1]}
-            except (TypesysError, KeyError, ValueError, AttributeError):
+            except TypesysError, KeyError, ValueError, AttributeError:
                 raise AcornsError(f"{path} is a definition that this version cannot use") from None
             package, _, name = kind.split("/")
             self.structs[kind] = make_idl_struct(name, f"{package}::msg::dds_::{name}_", members)

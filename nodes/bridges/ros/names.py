@@ -24,7 +24,7 @@ class NodeNames:
     remappings: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, namespace: str, ros_arguments: Sequence[str], log: Callable[[str], None]) -> "NodeNames":
+    def of(cls, namespace: str, ros_arguments: Sequence[str], log: Callable[[str], None]) -> NodeNames:
         naming, rules, words = cls(_parts(namespace)), dict[str, str](), iter(ros_arguments)
         for word in words:
             if word in ("-r", "--remap"):

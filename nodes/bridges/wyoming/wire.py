@@ -27,7 +27,7 @@ class Place:
     path: Path | None = None
 
     @classmethod
-    def of(cls, uri: str) -> "Place":
+    def of(cls, uri: str) -> Place:
         if uri.startswith("unix://") and uri != "unix://":
             return cls(path=Path(uri.removeprefix("unix://")).absolute())
         with suppress(ValueError):

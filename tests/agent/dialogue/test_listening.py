@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from chain import EPOCH, Chain, commits, responses
 
 from acorns.agent.brain import locked
 from acorns.agent.dialogue.responder import Responder
@@ -13,6 +12,7 @@ from acorns.protocols import messages as m
 from acorns.protocols.audio import read_audio
 from acorns.protocols.speech import RATE
 
+from chain import EPOCH, Chain, commits, responses
 from harness import ROOT, clip, pause, talk
 
 

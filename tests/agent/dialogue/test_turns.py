@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from room import EPOCH, Room, committed
 
 from acorns.agent.brain import locked
 from acorns.agent.dialogue.floor import Floor
@@ -16,6 +15,7 @@ from acorns.protocols.speech import RATE, Heard, Utterance, Word
 from acorns.protocols.steps import Near, Shut, Sound, Step
 
 from harness import clip
+from room import EPOCH, Room, committed
 
 
 @pytest.fixture
