@@ -19,6 +19,7 @@ from scipy.signal import fftconvolve
 from acorns.agent.brain import Brain, locked
 from acorns.agent.dialogue.speakers import Speakers
 from acorns.agent.hearing.frontend import trimmed
+from acorns.agent.live.reception import Reception
 from acorns.protocols.audio import read_audio
 from acorns.protocols.messages import Example, Response
 from acorns.protocols.speech import RATE, Word
@@ -181,6 +182,19 @@ def echo():
                 report(f"over {what}, {'announced' if announced else 'not announced'}", **counts)
 
 
+def cold_echo():
+    """The first playback that an agent hears is a taught word, as when it answers aloud."""
+    with agent("own-voice-3/s1") as chain:
+        fired, taught = 0, rows("own-voice-3/s1.teach")[:60]
+        for row in taught:
+            chain.reception, played = Reception(chain.ears), at(audio(row), 0.2)
+            chain.hear(quiet(1.2))
+            chain.playing(played)
+            heard = at(through_a_room(np.pad(np.tanh(played), (int(random.uniform(0.02, 0.2) * RATE), RATE))))
+            fired += len(commits(chain.hear(heard + quiet(6)[: len(heard)])))
+        report("a first playback", of=len(taught), fired=fired)
+
+
 def household(lesson, tests):
     """Both have a speaker and samples for each saying."""
     with tempfile.TemporaryDirectory() as folder, locked(Path(folder), "newborn") as brain:
@@ -224,7 +238,7 @@ def voices():
     report_voices("strings of digits, 2 taught by each", named)
 
 
-PARTS = {part.__name__: part for part in (pauses, television, commands, stop, echo, voices)}
+PARTS = {part.__name__: part for part in (pauses, television, commands, stop, echo, cold_echo, voices)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

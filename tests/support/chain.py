@@ -18,8 +18,9 @@ EPOCH, BLOCK = 1_000_000.0, 3072
 class Chain:
     """`brain` must be locked. `said` has all that the dialogue has published, each with the second of the stream."""
 
-    def __init__(self, brain, ears=None):
-        self.brain, self.reception = brain, Reception(ears or brain.preset.ears())
+    def __init__(self, brain):
+        self.brain, self.ears = brain, brain.preset.ears()
+        self.reception = Reception(self.ears)
         self.labelling, self.recognising, self.dialogue = Labelling(brain), Recognising(brain), Dialogue(Keeper(brain))
         self.sample, self.said, self.utterances = 0, [], []
 
