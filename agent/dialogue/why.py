@@ -103,6 +103,10 @@ class Explainer:
         told.findings += [*self._withheld(case), *_unexplained(case), *_rivalry(heard)]
         if not heard.words and not case.reported:
             told.findings += self._missed(case, tags[0], matches[tags[0]], clearance)
+        if case.response and case.reported:
+            text, command = "Nothing held that back.", ["correct", "--no", "--utterance", str(case.response.utterance)]
+            remedy = "If it was wrong, say so: it then looks for a take that caused it."
+            told.findings = told.findings or [Finding("none", text, remedy, command)]
         return told
 
     def _withheld(self, case: _Case) -> Iterator[Finding]:
@@ -139,16 +143,20 @@ class Explainer:
             findings.append(self._drowned(heard, matches[0].episode))
         if not case.heard.voiced:
             findings.append(Finding("unvoiced", "It has no pitch, as a click or a whisper has none.", "Speak up."))
-        count = self._counts[tag]
-        text = f"It has only {counted(count, 'example')} of {tag}." if count < ENOUGH_TAKES else None
-        text = text or f"It is not close enough to the {count} examples of {tag}."
-        if case.response:
-            last = Finding("examples", text, f"If you said {tag}, tell it so.", ["correct", tag], [tag])
+        return [*findings, self._unfamiliar(tag, case.heard.scores[tag], live=bool(case.response))]
+
+    def _unfamiliar(self, tag: str, margin: float, live: bool) -> Finding:
+        count, meant, tags = self._counts[tag], tag, [tag]
+        if margin <= -FAR:
+            text, meant, tags = "It is like none of the words that it knows.", "WORD", []
+        elif count < ENOUGH_TAKES:
+            text = f"It has only {counted(count, 'example')} of {tag}."
         else:
-            last = Finding(
-                "examples", text, f"If this is {tag}, teach it in this voice and room.", teaching(tag), [tag]
-            )
-        return [*findings, last]
+            text = f"It is not close enough to the {count} examples of {tag}."
+        which = tag if tags else "one of its words"
+        if live:
+            return Finding("examples", text, f"If you said {which}, tell it so.", ["correct", meant], tags)
+        return Finding("examples", text, f"If this is {which}, teach it in this voice and room.", teaching(meant), tags)
 
     def _set_against(self, other: Resemblance) -> Finding:
         episode = other.episode

@@ -20,7 +20,7 @@ export const nameOf = (tag) => (tag === "-" ? "none of my words" : tag);
 export const tagged = (tag) => el("bdi", {}, nameOf(tag));
 export const listed = (tags) => tags.map((tag, n) => [n ? ", " : "", tagged(tag)]);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-export const decibels = (value) => `${Math.round(value)} dB`.replace("-", "−");
+export const decibels = (value) => `${Math.round(value)}\u00a0dB`.replace("-", "−");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?…]$/.test(text) ? "" : ".");
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;

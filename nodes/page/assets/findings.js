@@ -13,6 +13,7 @@ export const insistButton = (episode) =>
 function remedies({ cause, command: [verb], tags, episode }) {
   if (episode !== null) return [playButton(`episodes/${episode}/audio`, `Play example ${episode}`), eraseButton(episode), cause === "take" && insistButton(episode)];
   if (verb === "settings") return el("a", { href: "#settings" }, "Settings");
+  if (verb !== "teach") return null; // a correction is made in the utterance's own row
   return tags.map((tag) => button(".quiet.changes", ["Teach ", tagged(tag)], () => emit("teach", [tag])));
 }
 

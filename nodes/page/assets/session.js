@@ -115,7 +115,7 @@ async function redoTake(episode) {
 function settle(episodes) {
   const [episode, ...rest] = (session.disputed = episodes.filter((n) => session.takes.some((each) => each.episode === n)));
   if (!episode) return advance();
-  offer(el("p", {}, `Episode ${episode} is not used. What shall be done with it?`),
+  offer(el("p", {}, `Episode ${episode} disagrees with the other takes.`),
     control("Redo it", () => redoTake(episode), ".primary"),
     control("Keep it unused", () => settle(rest)),
     control("It is right", async () => (await ask("feedback", { episode, verdict: "yes" }), settle(rest))),
