@@ -27,7 +27,7 @@ function show() {
   Object.assign($("examine"), { disabled: brain.examining, hidden: !stale });
   $("exam-note").textContent = note(brain, stale);
   const findings = stale ? [] : brain.exam.findings.slice(0, MOST_SHOWN);
-  if (JSON.stringify(findings) !== drawn) fill($("findings"), findings.map(finding));
+  if (JSON.stringify(findings) !== drawn) fill($("findings"), findings.map((found) => finding(found)));
   drawn = JSON.stringify(findings);
   guardChanges();
   if (stale && !brain.examining && brain.seconds <= SMALL_SECONDS && triedAt !== brain.change && canChange()) {

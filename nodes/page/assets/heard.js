@@ -2,7 +2,7 @@
 
 import { playButton } from "./clip.js";
 import { $, ask, attempt, button, clock, counted, el, fill, formOf, inlineForm, listed, percent, tagged, tagsOf } from "./dom.js";
-import { explanation } from "./findings.js";
+import { eraseButton, explained } from "./findings.js";
 import { change, guardChanges, held, on } from "./state.js";
 
 const KEPT = 30;
@@ -50,7 +50,8 @@ function showResponse(response) {
   async function answer(tags) {
     const reply = await change("feedback", { utterance, ...(tags.length ? { tags } : { verdict: "no" }) }, [outcomeOf(tags), "."]);
     [open, right, item.episode] = [false, reply.tags, reply.episodes[0]];
-    const culprit = ({ episode }, n) => el("div.clip", {}, playButton(`episodes/${episode}/audio`, `Play example ${episode}`), hint(reply.warnings.at(n - reply.takes.length + 1)));
+    const culprit = ({ episode }) =>
+      el("div.clip", {}, playButton(`episodes/${episode}/audio`, `Play example ${episode}`), hint(`Episode ${episode} is no longer used.`), eraseButton(episode));
     fill(more, reply.takes.slice(1).map(culprit));
     draw();
   }
@@ -59,7 +60,7 @@ function showResponse(response) {
     if (more.firstChild) return fill(more);
     fill(more, hint("Listening again…"));
     const report = await ask("why", { utterance }).finally(() => fill(more));
-    fill(more, report.map(explanation));
+    fill(more, explained(report, answer));
   });
 
   function draw() {
@@ -124,5 +125,5 @@ $("recording").onchange = attempt(async () => {
   fill(said, el("bdi", {}, file.name));
   fill(more, hint("Listening…"));
   const report = await ask("why", formOf([file])).catch((error) => (item.remove(), Promise.reject(error)));
-  fill(more, report.map(explanation));
+  fill(more, explained(report));
 });

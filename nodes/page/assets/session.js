@@ -2,8 +2,8 @@
 
 import { clip } from "./clip.js";
 import { $, ask, attempt, button, counted, decibels, el, fill, listed, sentence, toast } from "./dom.js";
-import { explanation } from "./findings.js";
-import { guardChanges, held, on, state } from "./state.js";
+import { explained } from "./findings.js";
+import { change, guardChanges, held, on, state } from "./state.js";
 
 const MOST_TRIED = 5; // words
 const MOST_SHOWN = 6; // takes
@@ -13,14 +13,18 @@ let waiting = null; // the request for the next utterance
 const takesOf = (word) => session.takes.filter((take) => take.word === word);
 const say = (...parts) => (fill($("prompt"), ...parts), guardChanges());
 const control = (label, work, classes = "") => button(`${classes}.changes`, label, attempt(work));
+const isRunning = () => Boolean($("prompt").querySelector(".actions"));
 const deed = (tags) => (tags[0] === "-" ? "make the sound" : ["say ", el("b", {}, listed(tags))]);
 
 export async function begin(meanings, wanted, speaker) {
   await withdraw();
   session = { words: meanings.map((tags) => ({ tags })), wanted, speaker, takes: [], untried: null };
-  fill($("takes"));
-  fill($("trials"));
+  clear();
   advance();
+}
+
+function clear() {
+  for (const id of ["prompt", "trials", "takes"]) fill($(id));
 }
 
 /** Takes back the request that is waiting. Nothing of its take is left, however far that had come. */
@@ -33,7 +37,7 @@ async function withdraw() {
 /** Ends the session. The takes that it has shown stay. */
 export async function end(...message) {
   const withdrawn = withdraw();
-  say(message.length > 0 && el("p", {}, message));
+  say(message.length > 0 && el("div.bar", {}, el("p", {}, message), button(".quiet", "Close", clear)));
   if ($("teach").contains(document.activeElement) || document.activeElement === document.body) $("tags").select();
   await withdrawn;
 }
@@ -126,7 +130,8 @@ async function trial({ tags }) {
   const reply = await listen({ tags, trial: true }, ["Now try it: ", deed(tags)], () => session.untried.shift());
   if (!reply) return;
   const { words, utterance } = reply.response;
-  const why = control("Why?", async () => why.replaceWith(...(await ask("why", { utterance })).map(explanation)), ".link");
+  const correct = (right) => change("feedback", { utterance, tags: right }, ["Learned as ", listed(right), "."]);
+  const why = control("Why?", async () => why.replaceWith(...explained(await ask("why", { utterance }), correct)), ".link");
   const heard = words.length ? listed(words.map((word) => word.tag)) : "no word";
   $("trials").append(el(reply.passed ? "li.notice.good" : "li.notice", {}, reply.passed ? "Right" : "Missed", ": it heard ", heard, ". ", !reply.passed && why));
   session.untried.shift();
@@ -149,7 +154,7 @@ on("brain", async () => {
 });
 
 on("gone", () => {
-  if ($("prompt").querySelector("button")) end("The agent went away, so the session has ended.");
+  if (isRunning()) end("The agent went away, so the session has ended.");
 });
 
-addEventListener("keydown", (event) => event.key === "Escape" && $("prompt").querySelector("button") && end(summary()));
+addEventListener("keydown", (event) => event.key === "Escape" && isRunning() && end(summary()));

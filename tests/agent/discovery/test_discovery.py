@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from acorns.agent.brain import Brain
 from acorns.agent.discovery import clustering, curiosity
 from acorns.agent.discovery.clips import MARGIN, cut
 from acorns.agent.discovery.methods import METHODS, discover
@@ -147,7 +148,12 @@ def test_the_page_plays_a_group_and_teaches_it(tmp_path, brain):
         expect(page.locator("#toast")).to_have_text("Learned <i>مطبخ from 2 sayings.")
         page.reload()
         expect(card.locator(".chip")).to_contain_text("<i>مطبخ")
+        expect(card.get_by_role("checkbox").last).not_to_be_checked()
+        card.get_by_role("checkbox").first.uncheck()
+        expect(page.locator("#toast")).to_have_text("Learned <i>مطبخ from 1 saying.")
         assert program.stop() == 0
+    with Brain(brain) as stored:
+        assert [entry.source for entry in stored.entries()].count("discover") == 1
     assert recognized(brain, "kitchen-3") == ["<i>مطبخ"]
 
 

@@ -89,7 +89,7 @@ def test_watching_teaching_and_correcting(brain, page):
         expect(page.locator("#prompt")).to_contain_text("Now try it")
         agent.say("kitchen-3")
         expect(page.locator("#trials")).to_contain_text("Right")
-        expect(page.locator("#prompt")).to_have_text("Kept 3 takes.")
+        expect(page.locator("#prompt")).to_contain_text("Kept 3 takes.")
         expect(page.locator("#takes .stretch")).to_have_count(3)
         assert counts(brain)[HOSTILE] == 3
         assert agent.say("kitchen-0") == [HOSTILE]
