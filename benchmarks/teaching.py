@@ -94,7 +94,7 @@ def takes():
                 first[kind].append(episode in after.learner.critic.odd)
     for name, found in (("flagged as taught", flagged), ("first of three, flagged", first), ("fires, kept", fired)):
         report(name, **{kind: f"{sum(flags)} of {len(flags)}" for kind, flags in found.items()})
-    for name in ("strangers", "wake"):
+    for name in ("strangers", "wake", "alone-then-strings", "free-sentences"):
         model = Model.blank(PRESET)
         flags = [bool(teach(model, said(row.path), *row.tags).fault) for row in task(SPEECH, name)[0]]
         report(f"good takes of {name}", flagged=sum(flags), set_aside=len(model.learner.vocabulary.aside), n=len(flags))
