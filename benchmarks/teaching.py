@@ -77,6 +77,9 @@ def takes():
         words, model = RANDOM.permutation(sorted(lesson)).tolist(), Model.blank(PRESET)
         for word in words[:KNOWN]:
             flagged["good"] += [bool(teach(model, said(path), word).fault) for path in lesson[word]][1:]
+        examples = model.learner.vocabulary.examples
+        odd = model.learner.vocabulary.fitted(examples.values()).odd
+        flagged["good, in a sleep"] += [episode in odd for episode in examples]
         for n, word in enumerate(words[:KNOWN]):
             flagged["good"] += [bool(teach(branch(model), said(path), word).fault) for path in test[word]]
             other, unrelated = test[words[(n + 1) % KNOWN]], test[words[KNOWN + n]]
@@ -92,7 +95,7 @@ def takes():
                 for path in lesson[word][:2]:
                     teach(after, said(path), word)
                 first[kind].append(episode in after.learner.critic.odd)
-    for name, found in (("flagged as taught", flagged), ("first of three, flagged", first), ("fires, kept", fired)):
+    for name, found in (("flagged", flagged), ("first of three, flagged", first), ("fires, kept", fired)):
         report(name, **{kind: f"{sum(flags)} of {len(flags)}" for kind, flags in found.items()})
     for name in ("strangers", "wake", "alone-then-strings", "free-sentences"):
         model = Model.blank(PRESET)

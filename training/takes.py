@@ -4,9 +4,11 @@ import argparse
 import json
 import pickle
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -55,8 +57,19 @@ class Studio:
         clip = self._sentences[self._random.integers(len(self._sentences))]
         return self._material.audio(clip, clip.length // 4)[: self._random.integers(RATE * 3 // 4, RATE * 5 // 2)]
 
-    def stock(self, bank: Bank, crowd: bool) -> Stock:
-        """By one teacher through one microphone, or by a crowd."""
+    def sentences(self) -> list[list[Taught]]:
+        """For some words, short real sentences that share it. They agree in little else, and none is a bad take."""
+        having, made = defaultdict(list), dict[int, Taught]()
+        for number, clip in enumerate(self._sentences):
+            for text in {text for text, start, end in clip.words if end - start > 0.2 and clip.length < 4.5 * RATE}:
+                having[text].append(number)
+        groups = [numbers[:8] for _, numbers in sorted(having.items()) if len(numbers) > 2]
+        for number in sorted({number for group in groups for number in group}):
+            made[number] = self._take(self._material.audio(self._sentences[number]), None)
+        return [[made[number] for number in group] for group in groups]
+
+    def stock(self, bank: Bank, crowd: bool) -> dict[str, Any]:
+        """The fields of a lesson by one teacher through one microphone, or by a crowd."""
         random, stock = self._random, Stock(bank.name + " crowd" * crowd)
         texts = random.permutation(_usable(bank)).tolist()
         teacher = random.choice(sorted(bank.voices(texts[0]), key=lambda voice: "en_US" not in voice)[:2])
@@ -89,7 +102,7 @@ class Studio:
                 stock.takes[kind].append([self._take(sound, microphone) for sound in own])
             stock.takes["harsh"].append([self._take(say(words), microphone, harsh=True)])
             stock.takes["guest"].append([self._take(say(words, own=False), None)])
-        return stock
+        return vars(stock)
 
 
 def _usable(bank: Bank) -> list[str]:
@@ -97,17 +110,21 @@ def _usable(bank: Bank) -> list[str]:
     return sorted(text for text in bank.words.keys() - rhymes if bank.length(text) > 0.27)
 
 
-def stocks_of(work: Path, preset: Preset) -> Iterator[Stock]:
-    """As this preset's ears hear them. Each is saved."""
+def recorded(work: Path, preset: Preset) -> tuple[list[Stock], list[list[Taught]]]:
+    """The lessons and the sentences, as this preset's ears hear them. Each part is saved."""
     (folder := work / f"takes-{preset.ears_key}").mkdir(exist_ok=True)
     studio, banks = Studio(work, preset), Banks.load(work)
     readers = [bank for bank in banks.readers if len(_usable(bank)) > WORDS + 3]
     alone = *[banks.synthetic] * 18, *banks.spoken[:8], *(readers * 8)[:8]
     crowds = *[banks.strangers] * 9, *[banks.synthetic] * 5
-    for number, bank in enumerate((*alone, *crowds)):
-        if not (saved := folder / f"{number}.pickle").exists():
-            saved.write_bytes(pickle.dumps(vars(studio.stock(bank, crowd=number >= len(alone)))))
-        yield Stock(**pickle.loads(saved.read_bytes()))
+
+    def kept(name: object, make: Callable[[], Any]) -> Any:
+        if not (saved := folder / f"{name}.pickle").exists():
+            saved.write_bytes(pickle.dumps(make()))
+        return pickle.loads(saved.read_bytes())
+
+    makers = [partial(studio.stock, bank, n >= len(alone)) for n, bank in enumerate((*alone, *crowds))]
+    return [Stock(**kept(n, make)) for n, make in enumerate(makers)], kept("sentences", studio.sentences)
 
 
 def _numbered(takes: Sequence[tuple[int, Taught]]) -> dict[int, Taught]:
@@ -147,6 +164,17 @@ def cases(stock: Stock, centroids: Floats, random: np.random.Generator) -> Itera
             yield comparer.measures(n, peers), KINDS.index(fault) if n < len(bad) else 0
 
 
+def sentence_cases(
+    groups: Sequence[Sequence[Taught]], centroids: Floats, random: np.random.Generator
+) -> Iterator[list[float]]:
+    for group in list(groups) * GROUPS:
+        own = [group[n] for n in random.permutation(len(group))[: random.integers(2, 7)]]
+        others = [take for n in random.integers(len(groups), size=random.choice([0, 3])) for take in groups[n]]
+        comparer = Comparer(_numbered([(+(take not in own), take) for take in dict.fromkeys(own + others)]), centroids)
+        if comparer.is_brief(range(len(own))):
+            yield from (comparer.measures(n, [*range(n), *range(n + 1, len(own))]) for n in range(len(own)))
+
+
 def fit(measures: Floats, kinds: NDArray[np.int64], banks: NDArray[np.str_]) -> tuple[Floats, Floats]:
     """The network's two layers. Each bank's good takes are weighed until about the allowed share of them is flagged."""
     rows, target = torch.tensor(measures), torch.tensor(kinds)
@@ -170,7 +198,7 @@ def fit(measures: Floats, kinds: NDArray[np.int64], banks: NDArray[np.str_]) -> 
         optimiser = torch.optim.LBFGS(parameters, max_iter=STEPS, line_search_fn="strong_wolfe")
         optimiser.step(loss)
         flagged = odds().detach().logsumexp(1) > 0
-        for good in (torch.tensor((banks == bank) & (kinds == 0)) for bank in np.unique(banks)):
+        for good in (torch.tensor((banks == bank) & (kinds == 0)) for bank in np.unique(banks[kinds > 0])):
             weights[good] *= (flagged[good].float().mean() / ALLOWED).clamp(0.5, 3) ** 0.8
     with torch.no_grad():
         direct.bias -= odds().logsumexp(1)[target == 0].quantile(1 - ALLOWED)
@@ -201,15 +229,19 @@ def main() -> None:
     parser.add_argument("--preset", default="default", choices=["default", "newborn"])
     arguments = parser.parse_args()
     preset, random = PRESETS[arguments.preset], np.random.default_rng(0)
-    blank, stocks = MatrixLearner(preset).vocabulary, list(stocks_of(arguments.work, preset))
+    blank, (stocks, sentences) = MatrixLearner(preset).vocabulary, recorded(arguments.work, preset)
     found = [(*case, stock.bank) for stock in stocks for case in cases(stock, blank.background.centroids, random)]
+    found += [(case, 0, "sentences") for case in sentence_cases(sentences, blank.background.centroids, random)]
     measures, kinds, banks = (np.array(column) for column in zip(*found, strict=True))
     hidden, weights = fit(measures.astype(np.float32), kinds, banks)
     standard = Standard(hidden, weights, 0.0)
     flagged = np.array([standard.fault(row) is not None for row in measures])
     for bank in np.unique(banks):
-        shares = {kind or "good": flagged[(banks == bank) & (kinds == n)].mean() for n, kind in enumerate(KINDS)}
-        print(f"{bank}: flagged", ", ".join(f"{kind} {share:.3f}" for kind, share in shares.items()))
+        shares = (
+            f"{KINDS[kind] or 'good'} {flagged[(banks == bank) & (kinds == kind)].mean():.3f}"
+            for kind in np.unique(kinds[banks == bank])
+        )
+        print(f"{bank}, of {(banks == bank).sum()}: flagged {', '.join(shares)}")
     save(preset, standard)  # the learner reads it, and is needed for the clearance
     save(preset, replace(standard, clearance_db=fit_clearance(blank, stocks)))
 
