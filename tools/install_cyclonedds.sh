@@ -26,4 +26,12 @@ ln -sfn "$(dirname "$(dirname "$header")")" "$home/include"
 ln -sfn "$prefix/bin" "$home/bin"
 export CFLAGS="${CFLAGS:-} -D_Py_IsFinalizing=Py_IsFinalizing" # 0.10 calls it by its old name
 CYCLONEDDS_HOME=$home python -m pip install --no-cache-dir --no-binary cyclonedds "cyclonedds==$version"
+
+# 0.10 looks for a class's annotations while its body runs, but Python 3.14 evaluates them only when asked.
+if [[ $version == 0.10.* ]]; then
+    idl=$(python -c 'import sysconfig; print(sysconfig.get_path("platlib"))')/cyclonedds/idl
+    sed -i '/if pfield not in IDLNamespaceScope.current\["__annotations__"\]:/,+1d' "$idl/annotations.py"
+    ask='"__annotate_func__" in namespace and namespace.update(__annotations__=namespace["__annotate_func__"](1))'
+    sed -i "s/IDLNamespaceScope.exit()\$/&; $ask/" "$idl/_main.py"
+fi
 python -c 'import cyclonedds.domain'
