@@ -110,7 +110,7 @@ def scale(*files):
 
 
 def noise():
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "agent" / "discovery"))
     from test_discovery_symbols import babble
 
     recovered = []

@@ -84,9 +84,11 @@ def test_without_ipc_the_bus_is_on_loopback_with_a_key(brain, tmp_path):
         assert "no agent is running" in refusal("status", "--keys", tmp_path / "stranger", env=windows)
 
 
-def test_the_systemd_unit_is_valid(tmp_path):
+def test_the_systemd_units_are_valid(tmp_path):
     need(shutil.which("systemd-analyze"), "systemd")
-    unit = (ROOT / "examples" / "acorns.service").read_text().replace("%h/acorns/.venv/bin/acorns", sys.executable)
-    (tmp_path / "acorns.service").write_text(unit)
-    done = subprocess.run(["systemd-analyze", "verify", tmp_path / "acorns.service"], capture_output=True, text=True)
+    units = [tmp_path / name for name in ("acorns.service", "acorns-act.service")]
+    for unit in units:
+        text = (ROOT / "examples" / unit.name).read_text()
+        unit.write_text(text.replace("%h/acorns/.venv/bin/acorns", sys.executable))
+    done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert (done.returncode, [line for line in done.stderr.splitlines() if "acorns" in line]) == (0, [])
