@@ -30,7 +30,7 @@ Pupil().recognize(np.zeros(16000, np.float32))
 time.sleep(11)  # onnxruntime would call home after nine seconds
 made = attempts()
 with suppress(OSError):
-    socket.socket(type=socket.SOCK_DGRAM).connect(("192.0.2.1", 9))
+    socket.socket(type=socket.SOCK_DGRAM).connect(("127.0.0.1", 9))  # which is down too
 print(made, attempts() > made)
 """
 
