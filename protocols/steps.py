@@ -142,7 +142,7 @@ class Restore(m.Request):
 
 Upkeep = m.Examples | m.Forget | Restore | m.Attention | m.Configure  # of the brain
 Told = m.Teach | m.Cancel | m.Feedback | m.Recall | m.Scene | Upkeep  # to the dialogue
-type Input = Told | m.Sleep | m.Mute | m.Playback | Watchful | Lesson
+Input = Told | m.Sleep | m.Mute | m.Playback | Watchful | Lesson
 
 
 @dataclass(slots=True)
