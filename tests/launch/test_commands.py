@@ -20,6 +20,7 @@ from harness import (
     acorns,
     clip,
     contents,
+    importing_from,
     json_lines,
     lesson_csv,
     pause,
@@ -115,7 +116,7 @@ def test_bad_input_gets_one_line_and_leaves_the_brain_alone(brain, tmp_path, arg
 
 def test_without_pyaudio_run_says_what_to_install(tmp_path):
     (tmp_path / "pyaudio.py").write_text("raise ImportError")
-    assert "pip install pyaudio" in refusal("run", env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert "pip install pyaudio" in refusal("run", env=importing_from(tmp_path))
     assert not (tmp_path / "brain").exists()
 
 

@@ -69,6 +69,11 @@ def acorns(*arguments, ok=True, prefix=(), **options):
     return done
 
 
+def importing_from(folder):
+    """An environment in which Python looks in this folder first."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
+
+
 def json_lines(*arguments, **options):
     return [json.loads(line) for line in acorns(*arguments, "--json", **options).stdout.splitlines()]
 

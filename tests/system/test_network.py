@@ -11,7 +11,7 @@ import pytest
 
 from acorns.protocols.messages import Gap
 
-from harness import ACORNS, PATIENCE, ROOT, Agent, Background, acorns, first, need, refusal, talk, wav
+from harness import ACORNS, PATIENCE, ROOT, Agent, Background, acorns, first, importing_from, need, refusal, talk, wav
 
 BUS = "tcp://10.77.0.1:7550"
 
@@ -75,7 +75,7 @@ def test_capture_on_the_robot_with_the_link_cut_and_restored(machines, brain, tm
 def test_without_ipc_the_bus_is_on_loopback_with_a_key(brain, tmp_path):
     """As on Windows, whose ZeroMQ says that it has no ipc."""
     (tmp_path / "sitecustomize.py").write_text("import zmq\nzmq.has = lambda what: what != 'ipc'\n")
-    windows = os.environ | {"PYTHONPATH": str(tmp_path)}
+    windows = importing_from(tmp_path)
     with Background([*ACORNS, "run", "--no-capture"], env=windows) as agent:
         agent.await_log("no audio is arriving")
         assert '"bus": "tcp://127.0.0.1:' in acorns("status", "--wait", PATIENCE, "--json", env=windows).stdout
