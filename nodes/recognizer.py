@@ -17,7 +17,6 @@ REBUILDING = "the brain's model is missing or damaged, and is being rebuilt from
 class RecognizerNode(Node):
     name = "recognizer"
     topics = ("labels",)
-    patience = 1.0
 
     def __init__(self, options: Options) -> None:
         self._recognising, self._upstream = Recognising(Brain(Path(options.brain))), Upstream()
@@ -39,6 +38,7 @@ class RecognizerNode(Node):
 
     def tick(self, idle: bool) -> None:
         damaged = self._recognising.knowledge.damaged
+        self.patience = 1.0 if damaged else Node.patience
         self.report(REBUILDING if damaged else "", ready=not damaged)
         self.publish(*self._recognising.repairs(time.monotonic()))
 

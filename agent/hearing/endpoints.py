@@ -1,7 +1,6 @@
 """Where speech starts and stops, judged against the room's own noise level."""
 
 from collections import deque
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,8 +42,8 @@ def frames_of(audio: Floats, window: int, hop: int) -> Floats:
 
 def levels_db(frames: Floats) -> Floats:
     """The level in the speech band of each WINDOW-long frame, in dB of full scale."""
-    power = np.square(np.abs(np.fft.rfft(frames * _TAPER)[:, _BAND])).sum(axis=1) * (16 / (3 * WINDOW * WINDOW))
-    levels: Floats = (10 * np.log10(power + 10 ** (SILENCE_DB / 10))).astype(np.float32)
+    band = np.fft.rfft(frames * _TAPER, norm="forward")[:, _BAND]  # unscaled, numpy would work in double precision
+    levels: Floats = (10 * np.log10(16 / 3 * np.vecdot(band, band).real + 10 ** (SILENCE_DB / 10))).astype(np.float32)
     return levels
 
 
@@ -108,14 +107,18 @@ class Endpointer:
             echoes = [False] * len(frames)
             if echoic is not None and len(echoic):
                 echoes = echoic.take(np.arange(len(frames)) * HOP + WINDOW - 1 - before, mode="clip").tolist()
-            for frame, level, echo in zip(frames, levels.tolist(), echoes, strict=True):
-                events += self._step(frame, level, echo)
+            for at, level in enumerate(levels.tolist()):
+                self._follow_room(level, echoes[at])
+                if self.start is None:
+                    events += self._open(level, echoes[at])
+                if self.start is not None and self._is_over(self.start, frames[at], level, echoes[at]):
+                    events.append(self._close(self.start, self.judged))
             self._unframed = self._unframed[len(frames) * HOP :]
         if last and self.start is not None:
             events.append(self._close(self.start, end))
         return events
 
-    def _step(self, frame: Floats, level: float, echo: bool) -> Iterator[Utterance]:
+    def _follow_room(self, level: float, echo: bool) -> None:
         self.position += HOP
         self._smooth += 0.3 * (level - self._smooth)
         expired = self._recent[0] == self.noise_db
@@ -129,17 +132,18 @@ class Endpointer:
             ):
                 self.near_until = self.position
             self._moment_db = SILENCE_DB
-        if self.start is None:
-            loud = level > QUIETEST_DB and level > self.noise_db + START_DB
-            self._loud_run = self._loud_run + 1 if loud and not echo else 0
-            self._masked = min(LEAD, self._masked + echo) if loud else 0
-            if self._loud_run < ONSET:
-                return
-            self.start = max(self.earliest, self.next_start)
-            self._peak, self._voiced, self._period, self.last_loud = level, 0, 0, self.position
-            yield Utterance(
-                self.start, "started", max(self.start, self.judged), amid_talk=self.start < self._talk_until
-            )
+
+    def _open(self, level: float, echo: bool) -> list[Utterance]:
+        loud = level > QUIETEST_DB and level > self.noise_db + START_DB
+        self._loud_run = self._loud_run + 1 if loud and not echo else 0
+        self._masked = min(LEAD, self._masked + echo) if loud else 0
+        if self._loud_run < ONSET:
+            return []
+        self.start = start = max(self.earliest, self.next_start)
+        self._peak, self._voiced, self._period, self.last_loud = level, 0, 0, self.position
+        return [Utterance(start, "started", max(start, self.judged), amid_talk=start < self._talk_until)]
+
+    def _is_over(self, start: int, frame: Floats, level: float, echo: bool) -> bool:
         self._peak = max(self._peak - 0.02, level)
         loud = not echo and level > self._peak - RANGE_DB and self._smooth > self.noise_db + HOLD_DB
         if loud:
@@ -148,13 +152,12 @@ class Endpointer:
             before, self._period = self._period, _period(frame) if loud else 0
             self._voiced += abs(self._period - before) < 0.05 * before
         # An utterance that is running out of room ends at ever shorter pauses, rather than inside a word.
-        room = MAX_UTTERANCE_SECONDS * RATE - (self.position - self.start) - 2 * WINDOW
+        room = MAX_UTTERANCE_SECONDS * RATE - (self.position - start) - 2 * WINDOW
         paused, backdrop = self.position - self.last_loud >= min(PAUSE * HOP, room // 20), self.foreground.backdrop_db
-        if paused or (
+        return paused or (
             backdrop is not None
             and self.position - self.near_until >= (GONE if level < backdrop - DIP_DB else SURELY_GONE) * HOP
-        ):
-            yield self._close(self.start, self.judged)
+        )
 
     def _close(self, start: int, end: int) -> Utterance:
         self.start, self.earliest, self._loud_run = None, end, 0

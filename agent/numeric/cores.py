@@ -10,8 +10,7 @@ MOST_THREADS = 4  # more would only wait for the interpreter
 
 def in_parallel[T](jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
     """Each job's result, in order. The caller's thread draws the jobs, and only a few ahead, to bound the memory."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, MOST_THREADS)
+    threads = min(os.process_cpu_count() or 1, MOST_THREADS)
     started: deque[Future[T]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

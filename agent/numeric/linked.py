@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acorns.agent.numeric.jit import Kernel, Kind
 
@@ -24,12 +25,19 @@ _LINKER = Path(__file__).with_name("linker.py")
 _building = threading.Lock()
 
 
+def _address(array: NDArray[Any]) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    except TypeError, ValueError:  # it is read-only or empty. This way takes three times as long
+        return array.ctypes.data
+
+
 def _flatten(value: Any, flat: list[Any], copies: list[tuple[Any, Any]]) -> Kind:
     """Adds the numbers that stand for a value to `flat`. An array that is not in one piece is passed as a copy."""
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             copies.append((value, value := value.copy()))
-        flat += value.ctypes.data, *value.shape
+        flat += _address(value), *value.shape
         return value.dtype, value.ndim
     if isinstance(value, tuple):
         return type(value), tuple([_flatten(part, flat, copies) for part in value])

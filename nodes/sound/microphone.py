@@ -49,6 +49,7 @@ class MicrophoneNode(Node):
             time.sleep(1 if self.health.ready else 0.05)
         self._lock.acquire()
         self.report("the microphone has stopped giving audio", ready=False)
+        self._route.close()
         time.sleep(0.05)  # for that to be sent
 
     def handle(self, envelope: Envelope) -> None:

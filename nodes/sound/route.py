@@ -11,8 +11,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
-LOOK_SECONDS = 5.0
+LOOK_SECONDS = 60.0  # while the server tells of each change: a look costs as much as a second of listening
 FIRST_LOOKS = 5  # that find no stream, after which the device is taken to be no sound server's
+SUBSCRIBE = "LC_ALL=C pactl subscribe & exec >&-; read _; kill $!"  # it ends with its standard input
 
 
 class Route:
@@ -21,15 +22,32 @@ class Route:
         self._index = -1
         self._home = ("", -1)  # the name and index of the source that is wanted
         self._due, self._looks = 0.0, FIRST_LOOKS if shutil.which("pactl") else 0
+        self._news: subprocess.Popen[bytes] | None = None
 
     def follow(self) -> None:
         """Looks, if it is time to, and takes back a microphone that has been plugged in again."""
-        if time.monotonic() < self._due or not (self.name or self._looks):
+        if not (self._changed() or time.monotonic() >= self._due) or not (self.name or self._looks):
             return
-        self._looks = max(0, self._looks - 1)
+        self._looks, told = max(0, self._looks - 1), self._news is not None
         with suppress(subprocess.SubprocessError, OSError, ValueError, KeyError, StopIteration):
+            self._due = time.monotonic() + 1
             self._look()
-        self._due = time.monotonic() + (LOOK_SECONDS if self.name and self.name == self._home[0] else 1)
+            self._news = self._news or _subscribed()
+            if told and self.name == self._home[0]:
+                self._due += LOOK_SECONDS
+
+    def close(self) -> None:
+        if self._news:
+            with self._news:
+                self._news = None
+
+    def _changed(self) -> bool:
+        """Whether the server has told of a source or a stream from one, or has gone."""
+        if not self._news or not self._news.stdout or (news := self._news.stdout.read()) is None:
+            return False
+        if not news:
+            self.close()
+        return not news or b" source" in news
 
     def _look(self) -> None:
         pid = str(os.getpid())
@@ -43,6 +61,14 @@ class Route:
             self._home = (self.name, self._index)
         elif home in sources:
             _pactl("move-source-output", str(stream["index"]), home)
+
+
+def _subscribed() -> subprocess.Popen[bytes]:
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(["sh", "-c", SUBSCRIBE], bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+    assert process.stdout
+    os.set_blocking(process.stdout.fileno(), False)
+    return process
 
 
 def _listed(kind: str) -> Any:
