@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -17,8 +16,6 @@ from acorns.protocols.speech import RATE, Floats
 
 # Formats that hold their own audio. A playlist could make the decoder open other files, or the network.
 FORMATS = "wav,w64,flac,ogg,mp3,aac,aiff,au,caf,matroska,webm,mov,amr,asf,wv,nistsphere"
-# Before version 19, which needs a newer Python, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
-_ANY_TITLE: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 SLACK_SECONDS = 0.15  # what a sound file may lack: a codec's delay, or a few bad frames
 UNKNOWN_SIZE = 0x7FFF0000  # from here up, a WAV's header was written before its length was known
 
@@ -89,7 +86,7 @@ def _url(path: Path) -> str:
 def _opened(path: Path) -> Iterator[InputContainer]:
     try:
         path.open("rb").close()  # for the system's own word on what is wrong
-        with av.open(_url(path), options={"format_whitelist": FORMATS}, **_ANY_TITLE) as container:
+        with av.open(_url(path), options={"format_whitelist": FORMATS}) as container:
             require(_tracks(container), f"{path} holds no audio that can be decoded")
             yield container
     except av.FFmpegError, ValueError:
