@@ -1,4 +1,4 @@
-"""Measures the methods of discovery, for docs/discovery.md.
+"""Measures the methods of discovery, for docs/research.md.
 
 python benchmarks/discovery.py purity SPEECH/tasks/grid     # every method on the lessons, with their tags hidden
 python benchmarks/discovery.py scale FILE...                # CPU time and peak memory of the command on these files
@@ -110,8 +110,8 @@ def scale(*files):
 
 
 def noise():
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "agent" / "discovery"))
-    from test_discovery_symbols import babble
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
+    from babble import babble
 
     recovered = []
     for words, phones in (babble(seed, 3000) for seed in range(10)):
