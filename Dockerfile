@@ -1,4 +1,4 @@
-# The Wyoming service, for Home Assistant: see docs/home-assistant.md.
+# The Wyoming service, for Home Assistant: see docs/home.md.
 FROM python:3.14-slim
 # With a linker, the compiled kernels load faster and take less memory.
 RUN apt-get update && apt-get install -y --no-install-recommends binutils && rm -rf /var/lib/apt/lists/*

@@ -1,4 +1,4 @@
-"""The limits past which input is refused. docs/limits.md states them for users."""
+"""The limits past which input is refused. docs/commands.md states them for users."""
 
 MAX_MESSAGE_BYTES = 8 * 2**20
 MAX_TAG_CHARACTERS = 100

@@ -20,7 +20,7 @@ FRONTENDS = {  # the values in each stream of a frame
 
 @dataclass(frozen=True)
 class Recipe:
-    """docs/learners.md says what each setting does."""
+    """docs/research.md says what each setting does."""
 
     frontend: str = "mfcc"
     normalise: bool = True

@@ -22,7 +22,7 @@ MEASURES = ("forced", "exact", "recall", "eer", "false")
 
 @dataclass(frozen=True)
 class Trial:
-    """One agent, taught and tested. docs/experiments.md says what each setting does."""
+    """One agent, taught and tested. docs/research.md says what each setting does."""
 
     teach: tuple[Path, ...]
     test: tuple[Path, ...]

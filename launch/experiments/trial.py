@@ -66,7 +66,7 @@ def error_rates(scores: NDArray[Any], present: NDArray[np.bool_]) -> tuple[NDArr
 
 
 def measured(truths: Sequence[set[str]], answers: Sequence[Recognition], vocabulary: Sequence[str]) -> dict[str, Any]:
-    """The figures of docs/experiments.md, in percent. One that these tests cannot give is left out."""
+    """The figures of docs/research.md, in percent. One that these tests cannot give is left out."""
     spoken = [(truth, answer) for truth, answer in zip(truths, answers, strict=True) if truth]
     tags = sorted(set(vocabulary).union(*truths))
     scores = np.array([[answer.scores.get(tag, -np.inf) for tag in tags] for _, answer in spoken])

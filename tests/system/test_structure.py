@@ -131,8 +131,8 @@ def test_the_commands_page_has_every_command_and_option():
         ] == []
 
 
-def test_the_limits_page_has_the_limits():
-    text = page("limits.md")
+def test_the_commands_page_has_the_limits():
+    text = page("commands.md").partition("## Limits")[2]
     for number in (limits.MAX_TAG_CHARACTERS, limits.MAX_TAGS, limits.MAX_VOCABULARY, limits.MAX_EPISODES):
         assert f"| {number:,}" in text
     assert f"| {limits.MAX_MESSAGE_BYTES // 2**20} MiB" in text
