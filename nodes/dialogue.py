@@ -22,7 +22,7 @@ from acorns.nodes.sleep.schedule import Sleeper
 from acorns.protocols import steps
 from acorns.protocols.codec import Envelope, from_plain, pack, unpack
 from acorns.protocols.limits import STALE_SECONDS
-from acorns.protocols.messages import Cancel, Forget, Mute, Playback, Reply, Request, Response, Sleep, Teach
+from acorns.protocols.messages import Awake, Cancel, Forget, Mute, Playback, Reply, Request, Response, Sleep, Teach
 from acorns.protocols.speech import RATE, Word
 from acorns.protocols.steps import Input, Lesson, Part, Restore, Shut, Snapshot, Step, Synced, Told, Watchful
 from acorns.protocols.topics import TOPIC_OF
@@ -41,6 +41,7 @@ class DialogueNode(Node):
         self._lesson, self._ledger = current_lesson(brain), Ledger(brain)
         self._announced = self._next_cancel = 0.0
         self._with_audio: deque[str] = deque(maxlen=20)  # the checkpoints that are to hold the taught audio
+        self._awake = Awake("", 0.0, 0.0)  # the last that was published
         super().__init__(options)
         self._teacher = Asker(self.bus)
         if path := self.saved_state(steps.DIALOGUE_STATE):
@@ -125,6 +126,9 @@ class DialogueNode(Node):
 
     def _say(self, said: list[Said]) -> None:
         for message in said:
+            if isinstance(message, Awake):
+                self._awake = message
+                self._describe()
             if isinstance(message, Reply) and message.state in ("done", "failed"):
                 self._ledger.hold(message)
             elif not isinstance(message, Word | Response) or message.utterance >= self.options.quiet_until:
@@ -173,6 +177,8 @@ class DialogueNode(Node):
             "scene": "on" if settings.scene else "off",
             "fill_in": "on" if settings.fill_in else "off",
             "wake": " ".join(settings.wake_words)[:500],
+            "woken_by": self._awake.wake,
+            "awake_until_unix": str(self._awake.until_unix),
             "always": " ".join(settings.always)[:500],
             "voices": "all" if settings.voices is None else ", ".join(settings.voices)[:500],
             "active": "all" if settings.active is None else " ".join(settings.active)[:500],

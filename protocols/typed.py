@@ -11,6 +11,7 @@ from acorns.protocols.messages import require
 from acorns.protocols.tags import clean_meaning, split_tags
 
 MAX_LIST_BYTES = 2**20
+_MARKUP = re.compile(r"^(?:```.*|sep=.$|(?:[-*•]|\d+[.)])\s+)")  # a code fence, Excel's first line, or a bullet
 
 
 def typed_meaning(text: str) -> list[str]:
@@ -31,7 +32,8 @@ def typed_list(text: str) -> list[list[str]]:
     meanings: dict[frozenset[str], list[str]] = {}
     for number, line in enumerate(text.splitlines(), 1):
         try:
-            cells = ",".join(next(csv.reader([re.sub("[;\t]", ",", line.strip())], skipinitialspace=True), []))
+            row = re.sub("[;\t]", ",", _MARKUP.sub("", line.strip()))
+            cells = ",".join(next(csv.reader([row], skipinitialspace=True), []))
             tags = [] if cells.startswith("#") else typed_meaning(cells)
             require(not {"audio", "tags"} <= set(map(str.lower, tags)), "this is a lesson, for `teach --from`")
         except (AcornsError, csv.Error) as error:

@@ -8,6 +8,7 @@ import numpy as np
 
 from acorns.agent.brain import Brain
 from acorns.agent.dialogue.gate import attended
+from acorns.agent.dialogue.speakers import Speakers
 from acorns.agent.hearing.clearance import Clearance, clearance_of
 from acorns.agent.hearing.endpoints import HOP, QUIETEST_DB, SILENCE_DB, WINDOW, frames_of, is_clipped, levels_db
 from acorns.agent.hearing.frontend import speech_features
@@ -23,6 +24,7 @@ from acorns.protocols.speech import RATE, Features, Floats, Heard, Word, slot_of
 from acorns.protocols.wording import counted
 
 FAR = 15  # points short of the bar, from which the figure tells nothing
+CLOSE = 1 / 4  # of a word's confidence, from which another is its rival
 CLOSER = "Speak louder or come closer, or turn the microphone's gain up."
 
 
@@ -55,6 +57,7 @@ class _Case:
     frames: Frames
     reported: list[str]
     response: Response | None = None  # if it was said to the live agent
+    stranger: str = ""  # whose voice it is, if that one is not obeyed
 
 
 class Explainer:
@@ -62,15 +65,17 @@ class Explainer:
         self._brain, self._model, self._ears = brain, model, ears
         self._settings, self._critic = brain.settings, critic_of(model.learner)
         self._counts = Counter(tag for entry in brain.entries() for tag in entry.tags)
+        self._speakers = Speakers(brain)
 
     def utterance(self, response: Response, samples: Floats) -> Explanation:
         """One that the live agent answered. It is heard again, by the model as it is now."""
         frames, reported = self._ears.encode(samples), [word.tag for word in response.words]
         case = _Case(verdict_on(self._model, self._ears, frames), samples, frames, reported, response)
+        case.stranger = "" if response.attending else self._stranger(case)
         return self._explain(case, response.start, response.end)
 
     def recording(self, audio: Floats) -> list[Explanation]:
-        """Each utterance in it, as `recognize` hears them."""
+        """Each utterance in it, as the live agent would hear them."""
         pipeline, layout = Pipeline(self._model, self._ears), self._model.preset.frontend.layout
         messages = pipeline.push(audio) + pipeline.finish()
         verdicts = [message for message in messages if isinstance(message, Heard)]
@@ -80,8 +85,20 @@ class Explainer:
             if len(frames := layout.join(map(layout.read, own))):
                 reported = [word.tag for word in passed if word.utterance == heard.utterance]
                 case = _Case(heard, audio[heard.utterance : heard.end_sample], frames, reported)
+                if stranger := self._stranger(case):
+                    case.stranger, case.reported = stranger, [tag for tag in reported if tag in self._settings.always]
                 explanations.append(self._explain(case, heard.utterance / RATE, heard.end_sample / RATE))
         return explanations or [_silence(audio)]
+
+    def _stranger(self, case: _Case) -> str:
+        """A response names nobody also where no word was attended to, so the voice may have to be heard again."""
+        words, obeyed, name = case.heard.words, self._settings.voices, case.response and case.response.speaker
+        if obeyed is None or not words:
+            return ""
+        if not name and (self._settings.wake or not case.response):
+            start, end = (max(0, round(at * RATE) - case.heard.utterance) for at in (words[0].start, words[-1].end))
+            name = self._speakers.name(case.samples[start:end])
+        return "" if name in obeyed else f"the voice of {name}" if name else "a voice that it does not know"
 
     def _explain(self, case: _Case, start: float, end: float) -> Explanation:
         heard, clearance = case.heard, clearance_of(case.frames)
@@ -103,6 +120,8 @@ class Explainer:
         told.findings += [*self._withheld(case), *_unexplained(case), *_rivalry(heard)]
         if not heard.words and not case.reported:
             told.findings += self._missed(case, tags[0], matches[tags[0]], clearance)
+        else:
+            told.findings += [*_unfinished(heard), *_overlooked(heard)]
         if case.response and case.reported:
             text, command = "Nothing held that back.", ["correct", "--no", "--utterance", str(case.response.utterance)]
             remedy = "If it was wrong, say so: it then looks for a take that caused it."
@@ -114,12 +133,10 @@ class Explainer:
         settings, response = self._settings, case.response
         for word in {word.tag: word for word in case.heard.words if word.tag not in case.reported}.values():
             tag, active, least = word.tag, settings.active, settings.min_confidence.get(word.tag, 0.0)
-            if response and not response.attending and settings.voices and response.speaker not in settings.voices:
-                voice = f"the voice of {response.speaker}" if response.speaker else "a voice that it does not know"
-                text = f"It heard {tag} in {voice}, and obeys only {listed(settings.voices)}."
-                yield Finding(
-                    "voice", text, "Teach that voice and add it, or obey anyone.", ["settings", "--all-voices"]
-                )
+            if case.stranger:
+                text = f"It heard {tag} in {case.stranger}, and obeys only {listed(settings.voices or ())}."
+                remedy = "Teach that voice and add it, or obey anyone."
+                yield Finding("voice", text, remedy, ["settings", "--all-voices"])
             elif active is not None and not {tag, f"{slot_of(tag)}="} & {*active}:
                 text = f"It heard {tag}, which is not among the active words."
                 yield Finding("attention", text, "Make it active, or all words.", ["settings", "--all-active"])
@@ -181,9 +198,13 @@ class Explainer:
 
 
 def _outcome(case: _Case) -> str:
-    asked = case.response.candidates[:3] if case.response and case.response.decision == "unsure" else []
     said = f"It reported {' '.join(case.reported)}" if case.reported else "It reported no word"
-    return f"{said}, and asked whether you meant {listed(word.tag for word in asked)}." if asked else f"{said}."
+    if not (case.response.decision == "unsure" if case.response else case.reported and case.heard.doubtful):
+        return f"{said}."
+    asked = (
+        [word.tag for word in case.response.candidates[:3] if word.tag not in case.reported] if case.response else []
+    )
+    return f"{said}, and asked whether you meant {listed(asked)}." if asked else f"{said}, but was unsure."
 
 
 def _standing(tag: str, margin: float, rank: str, example: Resemblance | None) -> str:
@@ -195,22 +216,38 @@ def _standing(tag: str, margin: float, rank: str, example: Resemblance | None) -
 
 
 def _contend(first: Word, second: Word) -> bool:
-    same_slot = slot_of(first.tag) == slot_of(second.tag) != ""
+    same_slot = slot_of(first.tag) == slot_of(second.tag) != "" and first.command == second.command
     return first.tag != second.tag and (same_slot or (first.start < second.end and second.start < first.end))
 
 
 def _rivalry(heard: Heard) -> Iterator[Finding]:
     for word in heard.words or heard.candidates[:1]:
-        if rival := next((other for other in heard.candidates if _contend(word, other)), None):
+        close = (other for other in heard.candidates if other.confidence > CLOSE * word.confidence)
+        if rival := next((other for other in close if _contend(word, other)), None):
             text = f"{rival.tag} was a close rival of {word.tag}: {rival.confidence:.0%} against {word.confidence:.0%}."
             remedy = "Teach more takes of both, or choose words that differ more."
             yield Finding("rival", text, remedy, teaching(rival.tag), [rival.tag, word.tag])
 
 
+def _overlooked(heard: Heard) -> Iterator[Finding]:
+    """The likeliest near miss that lay beside the words, and not in the place of one."""
+    for miss in [miss for miss in heard.candidates if not any(_contend(word, miss) for word in heard.words)][:1]:
+        text = f"It nearly heard {miss.tag} as well, and was {miss.confidence:.0%} sure of that."
+        yield Finding("examples", text, "If you said it, teach it among other words.", teaching(miss.tag), [miss.tag])
+
+
+def _unfinished(heard: Heard) -> Iterator[Finding]:
+    if heard.words and not heard.complete:
+        text = "It is unlike any whole command that was taught, so it waits for more before it answers."
+        yield Finding("incomplete", text, "If nothing is missing, teach commands of this form too.")
+
+
 def _unexplained(case: _Case) -> Iterator[Finding]:
-    if case.heard.words and case.heard.doubtful:
-        seconds = sum(end - start for start, end in case.heard.unexplained)
-        text = f"No word explains {seconds:.1f} s of the speech, which may change what the rest means."
+    """What the live agent said of that stands, as it may have heard the sound in several pieces."""
+    heard, response = case.heard, case.response
+    doubted = any(word.tag in case.reported for word in response.candidates) if response else heard.doubtful
+    if case.reported and doubted and (spans := (response or heard).unexplained):
+        text = f"No word explains {sum(b - a for a, b in spans):.1f} s of the speech, which may change the meaning."
         yield Finding("unexplained", text, "Say the command alone, or teach it with those words in it.")
 
 

@@ -48,7 +48,6 @@ class Feed:
         self._unplaced: deque[Envelope] = deque(maxlen=100)
         self._ends: deque[tuple[float, str, int]] = deque(maxlen=400)  # each block's end: time, source and sample
         self._sender = ""  # the name of that source
-        self._awake: m.Awake | None = None
         self._anchor: Step | None = None
         self._healths: dict[str, tuple[m.Health, float]] = {}
         self._delays: dict[str, deque[float]] = {}
@@ -79,7 +78,7 @@ class Feed:
 
     def status(self) -> News:
         if not self.bus.connected:
-            self._healths, self._delays, self.detail, self._sender, self._awake = {}, {}, {}, "", None
+            self._healths, self._delays, self.detail, self._sender = {}, {}, {}, ""
         supervisor = self._healths["supervisor"][0].detail if "supervisor" in self._healths else {}
         others = [name for name in ("capture", "voice") if name in self._healths and self.bus.present(name)]
         nodes = []
@@ -90,7 +89,7 @@ class Feed:
             delays = sorted(self._delays.get(name, ()))
             delay = delays[len(delays) // 2] if delays else None
             nodes.append(asdict(health) | {"delay": delay, "restarts": supervisor.get(f"restarts.{name}")})
-        awake = max(0.0, self._awake.until_unix - time.time()) if self._awake else 0.0
+        awake = max(0.0, float(self.detail.get("awake_until_unix", 0)) - time.time())
         facts = {"replay": self._replay, "missed": self._missed, "source": self._sender, "awake_seconds": awake}
         return {"type": "status", "nodes": nodes, **facts, **self.detail}
 
@@ -117,7 +116,7 @@ class Feed:
             case Word() | m.Response() if self._anchor and message.origin != "replay":
                 self._note_delay(envelope, self._anchor.unix_at(envelope.header.sample / RATE))
             case m.Awake():
-                self._awake, self._next_status = message, 0.0
+                self._next_ping = 0.0  # the dialogue's health tells that too, and so also to a page that comes later
                 return []
             case m.Question():
                 self.questions.append(message)

@@ -1,7 +1,7 @@
 import pytest
 
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.typed import read_list, typed_meaning
+from acorns.protocols.typed import read_list, typed_list, typed_meaning
 
 
 @pytest.mark.parametrize(
@@ -23,6 +23,10 @@ def test_a_list_as_an_editor_or_a_spreadsheet_saves_it(tmp_path):
         '\ufeff# mine\r\n"lights on";;\r\n\r\nred\tball\r\nlights on\r\n'.encode()
     )
     assert read_list(path) == [["lights_on"], ["red", "ball"]]
+
+
+def test_a_list_with_bullets_or_numbers():
+    assert typed_list("```text\n- ball\n2. lights on\n-\n3 steps\n```") == [["ball"], ["lights_on"], ["-"], ["3_steps"]]
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,10 @@ function row(when) {
   return { item, said, actions, more, offer };
 }
 
-function asides({ speaker, unexplained, attending, words }) {
+function asides({ speaker, unexplained, attending, words, decision }) {
   const seconds = unexplained.reduce((sum, [start, end]) => sum + end - start, 0);
   return [
+    words.length > 0 && decision === "unsure" && hint("unsure"),
     speaker && hint("said by ", el("bdi", {}, speaker)),
     words.length > 0 && seconds > 0 && hint(`${seconds.toFixed(1)} s not understood`),
     words.length > 0 && !attending && hint("heard though it was not attending"),
@@ -41,7 +42,9 @@ function showResponse(response) {
   const { utterance, words, commands, decision, candidates, attending, origin, start } = response;
   const { item, said, actions, more, offer } = row(clock(start));
   const heard = [...new Set(words.map((word) => word.tag))];
-  const guesses = decision === "unsure" ? [...new Set(candidates.map((word) => word.tag))].slice(0, 3) : [];
+  const guesses = decision === "unsure" ? [...new Set(candidates.map((word) => word.tag))].filter((tag) => !heard.includes(tag)).slice(0, 3) : [];
+  const slots = heard.map(slotOf).filter(Boolean);
+  const teachable = new Set(slots).size === slots.length; // a lesson has one value for each slot
   const beginnings = commands.slice(1).map((command) => command.words[0]?.start);
   let open = origin === "live";
   let right; // the tags that the brain holds for it, once it was corrected; null if it no longer does
@@ -67,18 +70,20 @@ function showResponse(response) {
     const choice = (classes, label, tags, rest) => button(`${classes}.changes`, label, attempt(() => answer(tags)), rest);
     const chip = ({ tag, confidence, start: began }) => {
       const title = `Mark ${tag} wrong`;
-      const wrong = open && choice("", "×", heard.filter((kept) => kept !== tag), { title, ariaLabel: title });
+      const wrong = open && teachable && choice("", "×", heard.filter((kept) => kept !== tag), { title, ariaLabel: title });
       const kind = right && !right.includes(tag) ? "span.chip.struck" : decision === "unsure" ? "span.chip.warn" : "span.chip.good";
       return [beginnings.includes(began) && hint("then"), el(kind, {}, tagged(tag), el("small", {}, percent(confidence)), wrong)];
     };
     const meant = (tag) => choice(".quiet", tagged(tag), [...heard.filter((other) => !slotOf(tag) || slotOf(other) !== slotOf(tag)), tag]);
-    const question = open ? ["Did you mean ", guesses.map(meant), "?"] : hint("Perhaps ", listed(guesses));
+    const question = open && teachable ? ["Did you mean ", guesses.map(meant), "?"] : hint("Perhaps ", listed(guesses));
     const nothing = attending ? "Not a word it knows" : "Not attending";
     fill(said, words.map(chip), guesses.length > 0 && question, !words.length && !guesses.length && hint(nothing), asides(response));
     const form = { label: "The right tags", value: heard.join(", "), verb: "Teach" };
     offer(!open ? right !== undefined && hint(right ? outcomeOf(right) : "Not learned") : [
-      heard.length > 0 ? choice(".link", "Right", heard) : guesses.length > 0 && choice(".link", "No", []),
-      button(".link.changes", "It was…", () => inlineForm(actions, form, async (text) => answer(await tagsOf(text)))),
+      !teachable ? hint("To correct a command, say it alone.") : [
+        heard.length > 0 ? choice(".link", "Right", heard) : guesses.length > 0 && choice(".link", "No", []),
+        button(".link.changes", "It was…", () => inlineForm(actions, form, async (text) => answer(await tagsOf(text)))),
+      ],
       button(".link", "Why?", why),
     ]);
   }

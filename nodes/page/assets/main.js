@@ -54,10 +54,10 @@ let drowsing, attention;
 /** With a wake word: whether other words count now. */
 function showAttention(status) {
   const { wake, also_wake = [] } = state.brain?.settings ?? state.status;
-  const awake = state.status.awake_seconds > 0;
+  const awake = state.status.awake_seconds > 0 && state.status.woken_by;
   $("attending").hidden = !wake || state.status.replay;
   if (attention !== (attention = JSON.stringify([awake, wake, also_wake]))) {
-    fill($("attending"), awake ? "Attending" : ["Waiting for ", listed([wake ?? "", ...also_wake])]).className = awake ? "pill good" : "pill";
+    fill($("attending"), awake ? ["Attending after ", listed([awake])] : ["Waiting for ", listed([wake ?? "", ...also_wake])]).className = awake ? "pill good" : "pill";
   }
   if (!status) return;
   clearTimeout(drowsing);

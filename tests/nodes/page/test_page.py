@@ -148,7 +148,7 @@ def test_watching_teaching_and_correcting(brain, page):
         names = page.locator("#settings [name]").evaluate_all("controls => controls.map((control) => control.name)")
         assert {*names, "also_wake"} == {field.name for field in fields(Settings)}
         agent.say("banana-0")
-        expect(page.locator("#attending")).to_have_text("Attending")
+        expect(page.locator("#attending")).to_have_text("Attending after banana")
     expect(page.locator("#state")).to_have_text("Not connected")
     expect(page.locator("#attending")).to_be_hidden()
     expect(page.locator("#responses button")).to_have_count(1)  # the question's sound
