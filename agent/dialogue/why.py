@@ -113,42 +113,49 @@ class Explainer:
         for tag in [*tags, *[tag for tag in ranked if tag not in tags][:1]]:
             example = next(iter(matches.get(tag, [])), None)
             told.closest.append(Closeness(tag, heard.scores[tag]))
-            told.account.append(_standing(tag, heard.scores[tag], "Closest" if tag in tags else "Next", example))
+            rank = "Next" if tag not in tags else "Heard" if heard.scores[tag] > 0 else "Closest"
+            told.account.append(_standing(tag, heard.scores[tag], rank, example))
             if example:
                 told.closest[-1].episode, told.closest[-1].likeness = example.episode, example.likeness
         told.account.append(f"The speech reached {clearance.speech_db:.0f} dB, {clearance.db:.0f} dB above the room.")
+        if case.reported and (spans := (case.response or heard).unexplained):
+            told.account.append(f"No word explains {sum(end - start for start, end in spans):.1f} s of it.")
         told.findings += [*self._withheld(case), *_unexplained(case), *_rivalry(heard)]
         if not heard.words and not case.reported:
             told.findings += self._missed(case, tags[0], matches[tags[0]], clearance)
         else:
             told.findings += [*_unfinished(heard), *_overlooked(heard)]
         if case.response and case.reported:
-            text, command = "Nothing held that back.", ["correct", "--no", "--utterance", str(case.response.utterance)]
-            remedy = "If it was wrong, say so: it then looks for a take that caused it."
-            told.findings = told.findings or [Finding("none", text, remedy, command)]
+            told.findings = told.findings or [_unhindered(case.response)]
         return told
 
     def _withheld(self, case: _Case) -> Iterator[Finding]:
         """For the words that were heard, and not passed on."""
         settings, response = self._settings, case.response
-        for word in {word.tag: word for word in case.heard.words if word.tag not in case.reported}.values():
-            tag, active, least = word.tag, settings.active, settings.min_confidence.get(word.tag, 0.0)
-            if case.stranger:
-                text = f"It heard {tag} in {case.stranger}, and obeys only {listed(settings.voices or ())}."
-                remedy = "Teach that voice and add it, or obey anyone."
-                yield Finding("voice", text, remedy, ["settings", "--all-voices"])
-            elif active is not None and not {tag, f"{slot_of(tag)}="} & {*active}:
-                text = f"It heard {tag}, which is not among the active words."
-                yield Finding("attention", text, "Make it active, or all words.", ["settings", "--all-active"])
-            elif word.confidence < least:
-                text = f"It was {word.confidence:.0%} sure of {tag}, and you require {least:.0%} of that word."
-                yield Finding("confidence", text, "Teach it more takes, or require less.", teaching(tag), [tag])
-            elif settings.wake and not (response and response.attending):
-                text = f"It heard {tag}, but was not attending."
-                remedy = f"Say {' or '.join(settings.wake_words)} first, and go on within {settings.wake_seconds:g} s."
-                yield Finding("attention", text, remedy)
-            else:
-                yield Finding("since", f"With what it knows now, it hears {tag} in this.", "Say it again.")
+        words = list({word.tag: word for word in case.heard.words if word.tag not in case.reported}.values())
+        if words and case.stranger:
+            text = f"It heard {_named(words)} in {case.stranger}, and obeys only {listed(settings.voices or ())}."
+            yield Finding("voice", text, "Teach that voice and add it, or obey anyone.", ["settings", "--all-voices"])
+            return
+        heeded = {*settings.always, *settings.wake_words}
+        active = None if settings.active is None else heeded.union(settings.active)
+        if idle := [w for w in words if active is not None and active.isdisjoint({w.tag, f"{slot_of(w.tag)}="})]:
+            text = f"It heard {_named(idle)}, but that is not among the active words."
+            yield Finding("attention", text, "Make it active, or all words.", ["settings", "--all-active"])
+        risky = [w for w in words if w not in idle and w.confidence < settings.min_confidence.get(w.tag, 0.0)]
+        for word in risky:
+            tag, least = word.tag, settings.min_confidence[word.tag]
+            text = f"It was {word.confidence:.0%} sure of {tag}, and you require {least:.0%} of that word."
+            yield Finding("confidence", text, "Teach it more takes, or require less.", teaching(tag), [tag])
+        rest = [word for word in words if word not in idle + risky]
+        asleep = settings.wake and not (response and response.attending)
+        if unheeded := [word for word in rest if asleep and word.tag not in heeded]:
+            remedy = f"Say {' or '.join(settings.wake_words)} first, and go on within {settings.wake_seconds:g} s."
+            yield Finding("attention", f"It heard {_named(unheeded)}, but was not attending.", remedy)
+        elif rest:
+            yield Finding(
+                "since", f"Listening again, with what it knows now, it hears {_named(rest)}.", "Say it again."
+            )
 
     def _missed(self, case: _Case, tag: str, matches: Sequence[Resemblance], heard: Clearance) -> list[Finding]:
         """For an utterance with no word in it, of which `tag` came closest."""
@@ -195,6 +202,10 @@ class Explainer:
             return Finding("level", text, CLOSER)
         text = f"It was noisy: the speech was only {heard.db:.0f} dB above the other sound."
         return Finding("noise", text, "Turn the other sound down, or come closer to the microphone.")
+
+
+def _named(words: Sequence[Word]) -> str:
+    return listed(word.tag for word in words)
 
 
 def _outcome(case: _Case) -> str:
@@ -246,9 +257,19 @@ def _unexplained(case: _Case) -> Iterator[Finding]:
     """What the live agent said of that stands, as it may have heard the sound in several pieces."""
     heard, response = case.heard, case.response
     doubted = any(word.tag in case.reported for word in response.candidates) if response else heard.doubtful
-    if case.reported and doubted and (spans := (response or heard).unexplained):
-        text = f"No word explains {sum(b - a for a, b in spans):.1f} s of the speech, which may change the meaning."
+    if case.reported and doubted:
+        text = "There was more in it than these words, which may change what they mean."
         yield Finding("unexplained", text, "Say the command alone, or teach it with those words in it.")
+
+
+def _unhindered(response: Response) -> Finding:
+    """`--no` denies every word of a response."""
+    verdict, remedy = "--no", "If it was wrong, say so: it then looks for a take that caused it."
+    if len(response.words) > 1:
+        verdict, remedy = "TAG...", "If it was wrong, give all its right tags."
+    return Finding(
+        "none", "Nothing held that back.", remedy, ["correct", verdict, "--utterance", str(response.utterance)]
+    )
 
 
 def _silence(audio: Floats) -> Explanation:

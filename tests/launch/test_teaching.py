@@ -98,6 +98,17 @@ def test_why_explains_the_last_utterance(shared, run):
         run(why, "--brain", shared.brain, "--utterance", 1)
 
 
+def test_why_tells_a_voice_that_is_not_obeyed_from_a_missing_wake_word(shared, run):
+    for take in range(3):
+        shared.teach("kitchen", f"kitchen-{take}", "Ann")
+    for voice, cause in (("Ann", "attention"), ("Bo", "voice")):
+        shared.client.configure(wake="telephone", voices=[voice])
+        assert shared.say("kitchen-3") == []
+        for source in ([], [SPEECH / "kitchen-3.opus"]):
+            assert causes(run(why, *source, "--brain", shared.brain, "--json")[0]["findings"]) == [cause]
+    shared.client.configure(wake=None, voices=None)
+
+
 def test_why_tells_noise_from_a_faint_voice_and_from_an_unknown_word(taught, tmp_path, run):
     def explain(samples):
         return run(why, wav(tmp_path / "said.wav", samples.astype(np.float32)), "--brain", taught, "--json")

@@ -223,8 +223,8 @@ class Agent(Background):
         """The tags heard in these clips."""
         return [word.tag for response in self.play(talk(*names)) for word in response.words]
 
-    def teach(self, tag, name):
-        request = Teach([tag], timeout_seconds=PATIENCE)
+    def teach(self, tag, name, speaker=""):
+        request = Teach([tag], PATIENCE, speaker)
         said = []
         return self.client.request(request, lambda news: said or said.append(self.say(name)))
 
