@@ -1,6 +1,6 @@
-"""Bad takes, and whether corrections hold, on real speech.
+"""Bad takes, whether corrections hold, and words taught in sentences with no sleep, on real speech.
 
-python benchmarks/teaching.py SPEECH [takes] [corrections]
+python benchmarks/teaching.py SPEECH [takes] [corrections] [sentences]
 """
 
 import sys
@@ -136,6 +136,22 @@ def corrections():
     report("did you mean, answered by another person", n=len(again), heard_next_time=percent(again))
 
 
-for measure in (takes, corrections):
+def sentences():
+    """Each word is taught in the first of its sentences, and then in the next, with no other tag and with no sleep."""
+    lesson, test = task(SPEECH, "free-sentences")
+    words, model = sorted({tag for row in lesson for tag in row.tags}), Model.blank(PRESET)
+    own = {word: [row.path for row in lesson if row.tags == (word,)] for word in words}
+    for number in range(4):
+        verdicts = [teach(model, said(own[word][number]), word) for word in words if own[word][number:]]
+        heard = [({*row.tags}, {w.tag for w in verdict_on(model, ears(), said(row.path)).words}) for row in test]
+        report(
+            f"after sentence {number + 1}",
+            asks_for_another=f"{sum(bool(take.wanting) for take in verdicts)} of {len(verdicts)}",
+            recall=percent(tag in found for tags, found in heard for tag in tags),
+            false=percent(bool(found) for tags, found in heard if not tags),
+        )
+
+
+for measure in (takes, corrections, sentences):
     if measure.__name__ in WANTED or not WANTED:
         measure()

@@ -101,6 +101,7 @@ def test_why_explains_the_last_utterance(shared, run):
 def test_why_tells_a_voice_that_is_not_obeyed_from_a_missing_wake_word(shared, run):
     for take in range(3):
         shared.teach("kitchen", f"kitchen-{take}", "Ann")
+    shared.teach("window", "window-3", "Bo")
     for voice, cause in (("Ann", "attention"), ("Bo", "voice")):
         shared.client.configure(wake="telephone", voices=[voice])
         assert shared.say("kitchen-3") == []
