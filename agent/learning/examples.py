@@ -14,6 +14,7 @@ from acorns.protocols.speech import NOTHING, Floats
 
 STEPS = np.array([1, 2, 127, 25, 250], np.float32)  # for each unit of level, pitch, speech, timbre and sounds
 FEWEST = 3  # frames: if fewer are speech, the likeliest stand in, so that every tag gets a concept
+FAINT_DB = 45  # under the peak. A causal ear takes a hiss before the word for speech, as it has heard no peak yet
 
 
 @cache
@@ -46,7 +47,8 @@ class Taught:
     @cached_property
     def spoken(self) -> NDArray[np.int64]:
         """The numbers of its frames of speech. Sayings are counted in these."""
-        speech = self.frames.speech
+        frames = self.frames
+        speech = frames.speech * (frames.levels_db > frames.levels_db.max() - FAINT_DB)
         return np.flatnonzero(speech >= min(0.5, np.sort(speech)[-FEWEST:][0]))
 
     @property
