@@ -15,10 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
-from acorns.agent.decoding.calibration import FOLDER, Calibration
-from acorns.agent.decoding.decoder import Decoder, Judged, explained_by
+from acorns.agent.decoding.calibration import FOLDER, Calibration, Judge
+from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.decoding.evidence import Match, Setting, discord
+from acorns.agent.decoding.judging import Judged
+from acorns.agent.decoding.remainder import measured
 from acorns.agent.decoding.search import Costs, Ending, Search
+from acorns.agent.decoding.track import explained_by
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.learner import MatrixLearner
 from acorns.agent.learning.vocabulary import Vocabulary
@@ -26,13 +29,14 @@ from acorns.agent.parts.episode import Episode
 from acorns.agent.parts.preset import Preset
 from acorns.agent.presets import PRESETS
 from acorns.protocols.speech import RATE, Codebook, Features, Labels, Utterance, slot_of
-from training.judge import Candidate, fit_judge
+from training.judge import Candidate, fit_judge, regression
 from training.lessons import Course, Trial, courses_of
 
-START = Costs(background=0.5, frame=0.0, pause=0.25, stay=0.04, skip=0.06, word=0.8, nat=0.7, slotted=0.3)
-STRIDES = Costs(background=0.2, frame=0.06, pause=0.1, stay=0.04, skip=0.06, word=0.4, nat=0.2, slotted=0.15)
+START = Costs(background=0.5, frame=0.0, pause=0.25, stay=0.04, skip=0.06, word=0.8, nat=0.5)
+STRIDES = Costs(background=0.2, frame=0.06, pause=0.1, stay=0.04, skip=0.06, word=0.4, nat=0.2)
 STRAY = 0.07  # a stray word in the search's path, against a missing one: the judge may yet refuse it
 TALK_MINUTES = 12  # that each lesson is tried on
+DOUBTED, AWAITED = 0.04, 0.03  # the shares of good commands that may be doubted, and taken for unfinished
 
 
 def learned(preset: Preset, calibration: Calibration, course: Course) -> Vocabulary:
@@ -129,14 +133,15 @@ def fit_rivalry(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Calib
     """The sharpness and the weight of tone under which the right one of several rivals is likeliest."""
     contests = []
     for vocabulary, course in zip(known, courses, strict=True):
-        for trial in (trial for trial in course.trials if trial.kind in ("alone", "stranger", "harsh")):
+        alone = course.kind.startswith(("lone", "crowd"))
+        for trial in (trial for trial in course.trials if alone and trial.kind in ("alone", "stranger", "harsh")):
             for utterance, listener in looks(vocabulary, trial):
                 for word in {word.place: word for word in listener.looks if word.settled}.values():
                     rivals = [rival for rival, _ in word.rivals]
                     right = [truth(vocabulary, trial, utterance, r.concept, word.place) is not None for r in rivals]
                     if any(right) and not all(right):
                         order = sorted(range(len(rivals)), key=lambda n: rivals[n] != word.place)
-                        apart = discord(vocabulary.lexicon, [rivals[n] for n in order], listener.sound(True))
+                        apart = discord(vocabulary.lexicon, [rivals[n] for n in order], listener.track.passage(True))
                         measures = [
                             (max(0.0, word.place.total - rivals[n].total), *d)
                             for n, d in zip(order, apart, strict=True)
@@ -158,11 +163,32 @@ def candidates(known: Vocabulary, course: Course, trials: Sequence[Trial]) -> It
             for word in listener.looks:
                 said = truth(known, trial, utterance, word.concept, word.place, any_value=True)
                 words[word.concept, word.place.start // 6 if said is None else -1 - said].append(word)
-            for (concept, place), seen in words.items():
+            for (_, place), seen in words.items():
                 if trial.kind != "talk" or place >= 0:  # a known word that is really said in talk is no error
                     measures = np.array([[*word.match, *word.setting] for word in seen], np.float32)
-                    settled, inside = np.array([w.settled for w in seen]), known.concepts[concept].in_sentences
-                    yield Candidate(course.kind, trial.kind, inside, place < 0, measures, settled)
+                    settled = np.array([word.settled for word in seen])
+                    yield Candidate(course.kind, trial.kind, seen[0].judge, place < 0, measures, settled)
+
+
+def fit_remainder(fitted: Calibration, known: Sequence[Vocabulary], courses: Sequence[Course]) -> Calibration:
+    """Tells commands with a strange word in them from good ones by their least familiar frame, and where they end."""
+    least, intruded, finalities = [], [], []
+    for vocabulary, course in zip(known, courses, strict=True):
+        for trial in course.trials if course.kind.startswith("commands") else ():
+            for utterance, listener in looks(vocabulary, trial):
+                last = [word for word in listener.looks if word.settled]
+                right = [w.span for w in last if truth(vocabulary, trial, utterance, w.concept, w.place) is not None]
+                if len(right) == len(trial.words) > 1:
+                    at, measures, finality = measured(vocabulary.usage, listener.track.passage(True).frames, right)
+                    if len(within := measures[(at >= right[0][0]) & (at < right[-1][1])]):
+                        least.append(within[within[:, 0].argmin()])
+                        intruded.append(trial.kind == "intruded")
+                        finalities.append(finality)
+    rows, strange = np.array(least), np.array(intruded)
+    fitted = replace(fitted, novelty=regression(rows, strange), finality=float(np.quantile(finalities, AWAITED)))
+    fitted.novelty[-1] -= np.quantile(fitted.novelty_odds(rows[~strange]), 1 - DOUBTED)
+    print(f"commands with a strange word: {(fitted.novelty_odds(rows[strange]) > 0).mean():.2f} doubted")
+    return fitted
 
 
 def main() -> None:
@@ -171,15 +197,15 @@ def main() -> None:
     parser.add_argument("--preset", default="default", choices=["default", "newborn"])
     arguments = parser.parse_args()
     preset = PRESETS[arguments.preset]
-    *courses, ignored = courses_of(arguments.work, preset)
-    talk = ignored.trials
+    courses = courses_of(arguments.work, preset)
+    talk = courses.pop([course.kind for course in courses].index("talk")).trials
     # Until the judge is fitted it reports no word, and so looks at each for as long as it may.
     size, some = len(Match._fields) + len(Setting._fields), [*courses[:15], *courses[15::2]]
-    deaf = np.zeros((2, size + 1, 0), np.float32), np.array([[0] * size + [-99]] * 2, np.float32)
-    fitted = Calibration(START, 1.0, 0.0, 0.0, *deaf, (1.0, 0.0))
+    deaf = np.zeros((len(Judge), size + 1, 0), np.float32), np.array([[0] * size + [-99]] * len(Judge), np.float32)
+    fitted = Calibration(START, 1.0, 0.0, 0.0, *deaf, np.ones((len(Judge), 2), np.float32), np.zeros(5, np.float32), 0)
     fitted = replace(fitted, costs=fit_costs([learned(preset, fitted, course) for course in some], some))
     known = [learned(preset, fitted, course) for course in courses]
-    fitted = fit_rivalry(known, courses)
+    fitted = fit_remainder(fit_rivalry(known, courses), known, courses)
     found, tried = list[Candidate](), defaultdict[tuple[str, str], float](float)
     for number, (vocabulary, course) in enumerate(zip(known, courses, strict=True)):
         if course.kind.endswith("tones"):  # they show how to tell rivals apart, and little of what is a word
@@ -195,10 +221,8 @@ def main() -> None:
 
 
 def save(preset: Preset, fitted: Calibration) -> None:
-    arrays = {name: getattr(fitted, name).astype(float).round(4).tolist() for name in ("hidden", "weights")}
-    (FOLDER / f"{preset.name}.json").write_text(
-        json.dumps(asdict(fitted) | arrays | {"costs": fitted.costs._asdict()}) + "\n", "utf-8"
-    )
+    numbers = {name: np.round(np.array(value, float), 4).tolist() for name, value in asdict(fitted).items()}
+    (FOLDER / f"{preset.name}.json").write_text(json.dumps(numbers | {"costs": fitted.costs._asdict()}) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fits the two small networks that judge a word from its evidence."""
+"""Fits the small networks that judge a word from its evidence."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as surprise
 
-from acorns.agent.decoding.calibration import Calibration
+from acorns.agent.decoding.calibration import Calibration, Judge
+from acorns.agent.decoding.evidence import Match
 from acorns.protocols.speech import Floats
 
 Group = tuple[str, str]  # the kinds of a lesson and of a trial
@@ -22,16 +23,19 @@ SAME_WORD = 0.82  # Debian's packages hold some words twice, under two names; a 
 ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in one trial
     ("lone", "talk"): 0.8,  # words taught alone by one person
     ("lone", "unknown"): 0.015,  # that person's other words
-    ("lone", "near"): 0.04,  # and rhymes and half phrases
+    ("lone", "near"): 0.1,  # and rhymes and half phrases
     ("lone", "foreign"): 0.09,  # other people's unknown words
     ("crowd", "talk"): 0.8,  # words taught alone by several
     ("crowd", "unknown"): 0.03,
     ("crowd", "foreign"): 0.03,
     ("strings", "talk"): 30.0,
-    ("commands", "talk"): 8.0,
-    ("free", "other"): 0.03,
+    ("commands", "talk"): 4.0,  # words that would make a command stand
+    ("free", "other"): 0.05,
 }
-WORTH = {False: 3.0, True: 2.0}  # of a right word against a false one that has no allowance: alone, and in sentences
+# Of a right word, against a false one with no allowance.
+WORTH = {Judge.ALONE: 3.0, Judge.INSIDE: 3.0, Judge.COMMAND: 2.0, Judge.GIVEN: 1.0}
+# Simulated sentences are joined from words, so they do not show how these behave in real ones.
+OF_THE_VOICE = ("strangeness", "resemblance", "usual_resemblance", "spectral_movement", "contour")
 
 
 @dataclass
@@ -40,7 +44,7 @@ class Candidate:
 
     course: str
     trial: str
-    inside: bool
+    judge: Judge
     right: bool
     measures: Floats
     settled: NDArray[np.bool_]
@@ -56,11 +60,13 @@ class Candidate:
         return self.measures[[0, *at[np.linspace(0, len(at) - 1, 3).round().astype(int)]]]
 
 
-def _fit(found: Sequence[Candidate], amounts: Mapping[Group, float]) -> tuple[Floats, Floats, Floats]:
+def _fit(judge: Judge, found: Sequence[Candidate], amounts: Mapping[Group, float]) -> tuple[Floats, Floats, Floats]:
     """One network's two layers, and each word's odds. A word is committed at its best look, so that is what counts."""
     measures, right = torch.tensor(np.stack([word.looks for word in found])), torch.tensor([w.right for w in found])
     mean, spread = measures.flatten(0, 1).mean(0), measures.flatten(0, 1).std(0) + 1e-2
-    inputs, weights = (measures - mean) / spread, torch.where(right, WORTH[found[0].inside], 1.0)
+    if judge == Judge.INSIDE:
+        spread[[Match._fields.index(name) for name in OF_THE_VOICE]] = torch.inf
+    inputs, weights = (measures - mean) / spread, torch.where(right, WORTH[judge], 1.0)
     groups = {key: torch.tensor([w.group == key for w in found]) & ~right for key in ALLOWED if amounts[key]}
     torch.manual_seed(0)
     hidden, direct = nn.Linear(len(mean), MEMBERS * UNITS), nn.Linear(len(mean), MEMBERS)
@@ -99,25 +105,35 @@ def _fit(found: Sequence[Candidate], amounts: Mapping[Group, float]) -> tuple[Fl
     return first.detach().numpy(), torch.cat([second.mean(1), out / MEMBERS]).detach().numpy(), best.numpy()
 
 
-def _surety(odds: Floats, right: NDArray[np.bool_]) -> tuple[float, float]:
-    """Logistic regression, by Newton's method."""
-    inputs, weights = np.column_stack([odds, np.ones(len(odds))]), np.zeros(2)
+def regression(measures: Floats, right: NDArray[np.bool_]) -> Floats:
+    """Logistic, by Newton's method: a weight for each measure, and the offset."""
+    inputs = np.column_stack([measures, np.ones(len(measures))])
+    weights, ridge = np.zeros(inputs.shape[1]), 0.01 * np.eye(inputs.shape[1])
     for _ in range(20):
         chance = 1 / (1 + np.exp(-inputs @ weights))
-        weights += np.linalg.solve(inputs.T * chance * (1 - chance) @ inputs, inputs.T @ (right - chance))
-    return round(float(weights[0]), 3), round(float(weights[1]), 3)
+        slope = inputs.T @ (right - chance) - ridge @ weights
+        weights += np.linalg.solve(inputs.T * chance * (1 - chance) @ inputs + ridge, slope)
+    return weights.astype(np.float32)
 
 
 def fit_judge(fitted: Calibration, found: Sequence[Candidate], tried: Mapping[Group, float]) -> Calibration:
     """`tried` has the hours of talk, and otherwise the words or trials. It prints what was found and false of each."""
     twice = {id(w) for w in found if w.course.endswith("spoken") and not w.right and w.measures[-1, 0] > SAME_WORD}
-    kinds = [[w for w in found if w.inside == inside and w.settled.any() and id(w) not in twice] for inside in (0, 1)]
+    found = [word for word in found if word.settled.any() and id(word) not in twice]
+    kinds = {
+        Judge.ALONE: [word for word in found if word.judge == Judge.ALONE],
+        Judge.INSIDE: [word for word in found if word.judge == Judge.INSIDE],
+        Judge.COMMAND: [word for word in found if word.judge == Judge.GIVEN],
+        Judge.GIVEN: [word for word in found if word.judge == Judge.GIVEN and word.trial != "talk"],
+    }
     amounts = {key: sum(n for (c, t), n in tried.items() if (c.split()[0], t) == key) for key in ALLOWED}
-    hidden, weights, odds = zip(*(_fit(kind, amounts) for kind in kinds), strict=True)
-    words, best = [*kinds[0], *kinds[1]], np.concatenate(odds)
-    reported = Counter((w.course, w.trial, w.right) for w, each in zip(words, best, strict=True) if each > 0)
-    for (course, trial), n in sorted(tried.items()):
-        print(f"{course}, {trial}: {reported[course, trial, True] / n:.2f}, {reported[course, trial, False] / n:.2f}")
-    near = (best > -2) & [word.trial != "near" for word in words]
-    surety = _surety(best[near], np.array([word.right for word in words])[near])
-    return replace(fitted, hidden=np.array(hidden), weights=np.array(weights), surety=surety)
+    networks = []
+    for judge, words in kinds.items():
+        hidden, weights, best = _fit(judge, words, amounts)
+        reported = Counter((w.course, w.trial, w.right) for w, each in zip(words, best, strict=True) if each > 0)
+        for key in sorted({(word.course, word.trial) for word in words}):
+            print(judge.name, *key, *(f"{reported[*key, right] / tried[key]:.2f}" for right in (True, False)))
+        near = (best > -2) & [word.trial != "near" for word in words]
+        networks.append((hidden, weights, regression(best[near], np.array([word.right for word in words])[near])))
+    hidden, weights, surety = map(np.array, zip(*networks, strict=True))
+    return replace(fitted, hidden=hidden, weights=weights, surety=surety)

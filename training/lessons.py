@@ -20,7 +20,7 @@ from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 from training.banks import Bank, Banks
 from training.material import Clip, Material, Span
-from training.rooms import Home
+from training.rooms import Home, Microphone
 
 Piece = tuple[str, Floats]  # a tag, or "" for what has none, and its sound
 
@@ -79,7 +79,7 @@ class School:
         return "", audio / audio.std()
 
     def _in_a_home(
-        self, pieces: Sequence[Piece], harsh: bool, microphone: int | None = None, television: bool = False
+        self, pieces: Sequence[Piece], harsh: bool, microphone: Microphone | None = None, television: bool = False
     ) -> tuple[Floats, list[Span]]:
         lead = self._pause(1.5, 3) if television else self._pause(0.2, 2 if harsh else 0.4)
         pieces, now, words = [lead, *pieces, self._pause(0.15, 1.0)], 0.0, []
@@ -95,7 +95,7 @@ class School:
         frontend = Frontend(self._ears)
         return Trial(kind, frontend.push(audio) + frontend.finish(), len(audio) / RATE, words)
 
-    def _episode(self, pieces: Sequence[Piece], microphone: int | None = None) -> tuple[list[str], Frames]:
+    def _episode(self, pieces: Sequence[Piece], microphone: Microphone | None = None) -> tuple[list[str], Frames]:
         audio, words = self._in_a_home(pieces, False, microphone)
         return sorted({tag for tag, _, _ in words}), speech_features(self._ears, audio)
 
@@ -110,7 +110,8 @@ class School:
         takes = 1 if bank.name == "tones" else int(random.choice([4, 6, 10])) if crowd else 3
         phrases = {t: [t, *self._some(texts[count:], int(random.random() < 0.15 and takes > 1))] for t in texts[:count]}
         teacher = None if crowd else random.choice(sorted(bank.voices(texts[0]), key=lambda v: "en_US" not in v)[:2])
-        pace, microphone = random.uniform(0.9, 1.1), None if crowd else int(random.integers(10**6))
+        pace, seed, one_sitting = random.uniform(0.9, 1.1), int(random.integers(10**6)), random.random() < 0.7
+        microphone = None if crowd else Microphone(seed, one_sitting)
         others = [voice for voice in bank.voices(texts[0]) if voice != teacher]
 
         def say(words: list[str], tag: str, own: bool, hurry: float = 1.0) -> Piece:
@@ -139,42 +140,49 @@ class School:
                 unknown = near if kind == "near" else [[text] for text in texts[count:] if [text] not in near]
                 pieces = [say(unknown[random.integers(len(unknown))], "", own)]
             harsh = kind == "harsh" or (kind != "alone" and random.random() < 0.1)
-            heard = self._in_a_home(pieces, harsh, microphone if own else None, kind == "television")
+            later = Microphone(seed, one_sitting and not harsh and random.random() < 0.6)
+            heard = self._in_a_home(pieces, harsh, later if own and not crowd else None, kind == "television")
             trials.append(self._trial(kind, *heard))
         whole = Course(f"{'crowd' if crowd else 'lone'} {bank.name}", taught, trials)
         return [whole, _halved(whole, set(texts[: count // 2]), takes if crowd or random.random() < 0.5 else 1)]
 
-    def sentences(self, bank: Bank, slots: int) -> list[Course]:
-        """Commands that fill so many slots, among words that mean nothing; with none, strings of ten short words."""
-        random, texts = self._random, [text for text in bank.words if ":" not in text]
-        texts = self._some([text for text in texts if bank.length(text) < (0.9 if slots else 0.5)], len(texts))
-        values = [[texts.pop() for _ in range(random.integers(3, 7))] for _ in range(slots)] or [texts[:10]]
-        for own in values[: slots // 2 + bool(slots)]:  # as with "milk", "soy milk" and "skim milk"
-            own[1:] = [f"{text}_{own[0]}" for text in own[1:]]
-        filled, fillers = random.uniform(0.4, 1.5, slots), [texts[3 * n :][:3] for n in range(slots + 1)]
-        wordy = random.uniform(0, 0.9, slots + 1) * (random.random() < 0.75)
+    def sentences(self, bank: Bank, slots: int, terse: bool = False) -> list[Course]:
+        """Commands that fill so many slots, among words that mean nothing; with none, strings of ten short words.
 
-        def sentence() -> list[Piece]:
-            voice, speed = (
-                random.choice(bank.voices(values[0][0])) if bank.name != "strangers" else None,
-                random.uniform(0.9, 1.2),
-            )
+        `terse` commands fill every slot with a short word, and hold nothing else.
+        """
+        random, texts = self._random, [text for text in bank.words if ":" not in text]
+        longest = 0.32 if terse else 0.9 if slots else 0.5
+        texts = self._some([text for text in texts if bank.length(text) < longest], len(texts))
+        values = [[texts.pop() for _ in range(random.integers(3, 7))] for _ in range(slots)] or [texts[:10]]
+        for own in values[: (slots // 2 + bool(slots)) * (not terse)]:  # as with "milk", "soy milk" and "skim milk"
+            own[1:] = [f"{text}_{own[0]}" for text in own[1:]]
+        filled, fillers = random.uniform(0.4, 1.5, slots) + terse, [texts[3 * n :][:3] for n in range(slots + 1)]
+        wordy = random.uniform(0, 0.9, slots + 1) * (random.random() < 0.75 and not terse)
+        voices = bank.voices(values[0][0]) if bank.name != "strangers" else []
+        voices = voices[: 1 if random.random() < 0.4 else None]
+
+        def sentence(intruded: bool = False) -> list[Piece]:
+            voice, speed = random.choice(voices) if voices else None, random.uniform(0.9, 1.2)
             words = [(text, text) for text in random.choice(values[0], random.integers(3, 7))] * (not slots)
             for slot in range(slots + bool(slots)):
                 words += [("", random.choice(fillers[slot]))] * int(random.random() < wordy[slot])
                 if slot < slots and (random.random() < filled[slot] or slot == filled.argmax()):
                     words.append((f"slot{slot}={(text := random.choice(values[slot]))}", text))
-            return [
-                p
-                for tag, text in words
-                for p in (
-                    (tag, np.concatenate([bank.say(part, voice, speed, random) for part in text.split("_")])),
-                    self._pause(0, float(random.choice([0.0, 0.0, 0.2]))),
-                )
-            ]
+            if intruded:
+                words.insert(len(words) // 2, ("", random.choice(texts[3 * slots + 3 :] or texts)))
+            sounds = (
+                np.concatenate([bank.say(part, voice, speed, random) for part in text.split("_")]) for _, text in words
+            )
+            pauses = (self._pause(0, float(random.choice([0.0, 0.0, 0.2]))) for _ in words)
+            return [p for (tag, _), sound in zip(words, sounds, strict=True) for p in ((tag, sound), next(pauses))]
 
-        taught = [self._episode(sentence()) for _ in range(random.integers(30, 55))]
-        trials = [self._trial("sentence", *self._in_a_home(sentence(), random.random() < 0.5)) for _ in range(30)]
+        taught = [self._episode(sentence()) for _ in range(random.integers(30, 60))]
+        kinds = {"sentence": 14, "harsh": 12} | ({"television": 10, "pair": 3, "intruded": 8} if slots else {})
+        trials = []
+        for kind in (kind for kind, number in kinds.items() for _ in range(number)):
+            pieces = sentence(kind == "intruded") + (sentence() if kind == "pair" else [])
+            trials.append(self._trial(kind, *self._in_a_home(pieces, kind == "harsh", None, kind == "television")))
         return [Course(f"{'commands' if slots else 'strings'} {bank.name}", taught, trials)]
 
     def free_sentences(self) -> list[Course]:
@@ -246,6 +254,8 @@ class School:
             self.free_sentences,
             *(partial(self.lone_words, *order) for order in lone),
             lambda: [Course("talk", [], list(self.talk()))],
+            *(partial(self.sentences, banks.strangers, slots, True) for slots in (3, 5, 5)),
+            *(partial(self.sentences, banks.synthetic, slots) for slots in (2, 3, 4)),
         ]
 
 

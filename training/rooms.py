@@ -1,6 +1,7 @@
 """Speech as a microphone in a home would hear it: through a room, over talk, music, beeps and noise."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -13,6 +14,11 @@ from training.material import Clip, Material
 
 Random = np.random.Generator
 BANK, BANKED = 150, 8 * RATE  # sounds of each kind that are made at a time, and the samples in each
+
+
+class Microphone(NamedTuple):
+    seed: int
+    sitting: bool  # nothing has changed since the lesson: neither the room, nor its noise, nor the seat
 
 
 def faster(audio: Floats, speed: float) -> Floats:
@@ -103,14 +109,19 @@ class Home:
         sound = np.resize(self._bank[key][start : start + length], length)
         return sound / np.float32(_loudest(sound))
 
-    def channel(self, audio: Floats, echoing: float, microphone: int | None = None) -> Floats:
+    def _conditions(self, microphone: Microphone | None, which: int) -> Random:
+        return np.random.default_rng([microphone.seed, which]) if microphone and microphone.sitting else self.random
+
+    def channel(self, audio: Floats, echoing: float, microphone: Microphone | None = None) -> Floats:
         """Through a microphone, by default any, and with the chance `echoing` through some room."""
-        random, room = self.random, np.ones(1, np.float32)
+        random, room = self._conditions(microphone, 1), np.ones(1, np.float32)
         if random.random() < echoing:
             room = self._rooms[random.integers(len(self._rooms))] if random.random() < 0.1 else _room(random)
         size = fft.next_fast_len(len(audio) + len(room), real=True)
-        spectrum = fft.rfft(audio, size) * (1 if microphone is None else colour(size, 1.5, random))  # the head moves
-        random = random if microphone is None else np.random.default_rng(microphone)
+        spectrum, random = fft.rfft(audio, size), self.random
+        if microphone:
+            spectrum *= colour(size, random.uniform(0, 1 if microphone.sitting else 3), random)  # the head moves
+            random = np.random.default_rng(microphone.seed)
         spectrum *= colour(size, random.uniform(1, 5), random)
         if len(room) > 1:
             spectrum *= fft.rfft(room, size)
@@ -119,16 +130,17 @@ class Home:
             spectrum *= (frequency < random.uniform(3400, 4200)) * np.minimum(1, frequency / random.uniform(50, 300))
         return np.asarray(fft.irfft(spectrum, size)[: len(audio)], np.float32)
 
-    def over_talk(self, speech: Floats, microphone: int | None) -> Floats:
+    def over_talk(self, speech: Floats, microphone: Microphone | None) -> Floats:
         """With a television on, which the voice is well above."""
         speech, under_db = self.channel(speech, 0.1, microphone), self.random.uniform(7, 15)
         talk = self.sound("talk", len(speech)) * np.float32(10 ** (-under_db / 20))
         return np.asarray(0.1 * (speech / _loudest(speech) + talk), np.float32)
 
-    def heard(self, speech: Floats, harsh: bool, microphone: int | None = None) -> tuple[Floats, bool]:
+    def heard(self, speech: Floats, harsh: bool, microphone: Microphone | None = None) -> tuple[Floats, bool]:
         """The speech in a quiet or a `harsh` home, and whether someone else is talking there."""
         random, speech = self.random, self.channel(speech, 0.45 if harsh else 0.05, microphone)
-        under_db = {"noise": random.uniform(20, 60)}
+        steady = self._conditions(microphone, 2)
+        under_db = {"noise": steady.uniform(20, 60)}
         if harsh:
             chances = {"talk": 0.42, "music": 0.2, "sounds": 0.2, "beeps": 0.1, "noise": 0.25}
             least = {"talk": 6, "music": 4, "sounds": 1, "beeps": -4, "noise": 5}
@@ -136,5 +148,5 @@ class Home:
         mixed = speech / np.float32(_loudest(speech))
         for kind, db in under_db.items():
             mixed += self.sound(kind, len(speech)) * np.float32(10 ** (-db / 20))
-        limit = np.abs(mixed).max() * (random.uniform(0.15, 0.6) if random.random() < 0.06 else 1)
+        limit = np.abs(mixed).max() * (steady.uniform(0.15, 0.6) if steady.random() < 0.06 else 1)
         return np.asarray(0.1 * mixed.clip(-limit, limit), np.float32), "talk" in under_db

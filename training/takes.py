@@ -27,7 +27,7 @@ from acorns.agent.presets import PRESETS
 from acorns.protocols.speech import RATE, Floats
 from training.banks import Bank, Banks
 from training.material import Material
-from training.rooms import Home
+from training.rooms import Home, Microphone
 
 ALLOWED = 0.015  # the share of good takes that may be flagged
 WORDS, TAKES, GROUPS = 8, 5, 14  # of a lesson; of a word; and the sets of takes that are drawn for a word
@@ -48,7 +48,7 @@ class Studio:
         self._material, self._ears, self._random = Material(work), preset.ears(), np.random.default_rng(0)
         self._home, self._sentences = Home(self._material, True, self._random), self._material.of("sentence", True)
 
-    def _take(self, sound: Floats, microphone: int | None, harsh: bool = False) -> Taught:
+    def _take(self, sound: Floats, microphone: Microphone | None, harsh: bool = False) -> Taught:
         pauses = (int(self._random.uniform(*seconds) * RATE) for seconds in ((0.2, 0.3), (0.1, 0.5)))
         audio = self._home.heard(np.pad(sound, tuple(pauses)), harsh, microphone)[0]
         return Taught.of(Episode(0, lambda: audio, {}), speech_features(self._ears, audio))
@@ -73,7 +73,7 @@ class Studio:
         random, stock = self._random, Stock(bank.name + " crowd" * crowd)
         texts = random.permutation(_usable(bank)).tolist()
         teacher = random.choice(sorted(bank.voices(texts[0]), key=lambda voice: "en_US" not in voice)[:2])
-        pace, microphone = random.uniform(0.85, 1.1), None if crowd else int(random.integers(10**6))
+        pace, microphone = random.uniform(0.85, 1.1), None if crowd else Microphone(int(random.integers(10**6)), False)
 
         def say(words: Sequence[str], own: bool = not crowd) -> Floats:
             voice = teacher if own else None if bank.name == "strangers" else random.choice(bank.voices(words[0]))

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
@@ -15,33 +16,47 @@ from acorns.protocols.speech import Floats
 FOLDER = Path(__file__).with_name("calibrations")
 
 
+class Judge(IntEnum):
+    """Each is a small network that asks whether a word was said."""
+
+    ALONE = 0  # one that was taught alone
+    INSIDE = 1  # one that was taught inside sentences
+    COMMAND = 2  # a slot's value, and so a command
+    GIVEN = 3  # a slot's value, given that a command was said
+
+
 @dataclass(frozen=True)
 class Calibration:
     costs: Costs
     sharpness: float  # log odds between rivals, for each unit of their totals
     tone: float  # and for each unit of their pitch contours' discord, times their likeness beyond `twins`
     twins: float
-    hidden: Floats  # a small network for words taught alone, and one for the rest: from the measures and 1 to its units
+    hidden: Floats  # for each judge: from the measures and 1 to its units
     weights: Floats  # from the measures, 1 and those units to the log odds
-    surety: tuple[float, float]  # the slope and the offset from those to the log odds that a word is right
+    surety: Floats  # the slope and the offset from those to the log odds that a word is right
+    novelty: Floats  # from the measures of `Usage` and 1 to the log odds that speech is unlike the lessons'
+    finality: float  # above which a command has ended
 
     def rivalry(self, behind: float, discord: float, likeness: float) -> float:
         """A rival's log odds against the word that the search put first."""
         return -self.sharpness * behind - self.tone * discord * max(0.0, likeness - self.twins)
 
-    def odds(self, measures: Sequence[float], inside: bool) -> float:
+    def odds(self, measures: Sequence[float], judge: Judge) -> float:
         """The log odds that the word was said, with a false word weighed as the graver error: above 0 is reported."""
         inputs = np.array([*measures, 1], np.float32)
-        return float(np.concatenate([inputs, np.tanh(inputs @ self.hidden[+inside])]) @ self.weights[+inside])
+        return float(np.concatenate([inputs, np.tanh(inputs @ self.hidden[judge])]) @ self.weights[judge])
 
-    def confidence(self, odds: float) -> float:
-        return 0.5 + 0.5 * math.tanh((self.surety[0] * odds + self.surety[1]) / 2)
+    def confidence(self, odds: float, judge: Judge) -> float:
+        slope, offset = self.surety[judge].tolist()
+        return 0.5 + 0.5 * math.tanh((slope * odds + offset) / 2)
+
+    def novelty_odds(self, measures: Floats) -> Floats:
+        return np.asarray(measures @ self.novelty[:-1] + self.novelty[-1])
 
 
 @cache
 def load_calibration(name: str) -> Calibration:
     saved = json.loads((FOLDER / f"{name}.json").read_text("utf-8"))
-    arrays = {key: np.array(saved[key], np.float32) for key in ("hidden", "weights")}
-    return Calibration(
-        **saved | arrays | {"costs": Costs(**{name: float(cost) for name, cost in saved["costs"].items()})}
-    )
+    arrays = {key: np.array(value, np.float32) for key, value in saved.items() if isinstance(value, list)}
+    costs = Costs(**{name: float(cost) for name, cost in saved["costs"].items()})
+    return Calibration(**saved | arrays | {"costs": costs})

@@ -1,48 +1,28 @@
 """Follows one utterance: the search finds words, the calibration judges them, and they are added and committed."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import groupby
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from acorns.agent.decoding.calibration import Calibration
-from acorns.agent.decoding.evidence import FAR, Match, Passage, Setting, discord, match_of, setting_of
+from acorns.agent.decoding.evidence import FAR, NEAR
+from acorns.agent.decoding.judging import SLACK, Court, Judged
 from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.decoding.search import Ending, Search
+from acorns.agent.decoding.remainder import beside_commands, beside_words
+from acorns.agent.decoding.search import Search
+from acorns.agent.decoding.track import Track, explained_by
 from acorns.agent.decoding.usage import Usage
-from acorns.agent.parts.frames import Frames, unit
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.preset import Preset
-from acorns.protocols.speech import RATE, Activations, Codebook, Floats, Heard, Labels, Utterance, Word
+from acorns.protocols.speech import RATE, Activations, Codebook, Heard, Labels, Utterance, Word
 
-SLACK = 4  # frames: rivals end this near each other
-RIVALS, CANDIDATES = 3, 5
-SETTLED = 0.8  # a word is final once all that could still take its place lie this far behind it
+CANDIDATES = 5
 PLAUSIBLE = -3.0  # log odds from which a near miss is offered as a candidate
 UNFOUND = -20.0  # the score of a word that the search never found, before its gain is added
-
-
-def explained_by(codebook: Codebook, sounds: Floats, labels: NDArray[np.uint8]) -> Floats:
-    """Each frame's likeness to its centroid: how well the background explains it."""
-    return np.asarray(np.vecdot(sounds, unit(codebook.centroids[0, labels[:, 0]])))
-
-
-@dataclass(eq=False)
-class Judged:
-    """A word of the best path."""
-
-    place: Ending
-    concept: int  # its pitch may have given the place to a rival
-    match: Match
-    setting: Setting
-    odds: float
-    rivals: list[tuple[Ending, float]]  # it and the others, with their log odds against it
-    settled: bool  # nothing is likely to take its place any more
-    id: int | None = None  # while it is added; its other tags have the next ones
-
-    def overlaps(self, other: Judged) -> bool:
-        return self.place.start < other.place.end and other.place.start < self.place.end
 
 
 class Decoder:
@@ -58,16 +38,32 @@ class Decoder:
         start: Utterance,
     ) -> None:
         self._preset, self._lexicon, self._calibration, self._start = preset, lexicon, calibration, start
-        self._usage, self._codebook = usage, codebook
-        self._search = Search(lexicon, calibration.costs)
-        self._rows = np.zeros((0, preset.frontend.layout.columns + 1), np.float32)  # frames, and `explained`
-        self._matches: dict[tuple[int, int, int], Match] = {}
+        self._usage, self._codebook, self._search = usage, codebook, Search(lexicon, calibration.costs)
+        self.track = Track(preset, self._search, start.id)
+        self.court = Court(lexicon, calibration, self._search, start.amid_talk)
         self._added: list[Judged] = []
         self._final = self._next_id = 0  # all words that end by this frame are closed
         self._peaks = np.full(len(lexicon.concepts), -np.inf, np.float32)
         self._odds: dict[int, float] = {}  # of the concepts that were judged
         self._committed: list[Word] = []
         self._near_misses: list[Word] = []
+        self._told: list[Judged] = []  # the words that were committed, also by an utterance that this one goes on from
+        self._contradicted: list[Judged] = []
+        self.unfinished = False  # once it has ended: the next utterance may be the rest of its command
+
+    def go_on(self, before: Decoder) -> None:
+        """Begins with the last command of the utterance before, as if there had been no pause."""
+        spoken = np.flatnonzero(before.track.passage(True).frames.speech > 0.5)
+        if before._lexicon is not self._lexicon or not len(spoken):
+            return
+        told = [word for word in before._told if word.is_value]
+        told, last = [word for word in told if word.command == told[-1].command], int(spoken[-1]) + 1
+        first = max(0, told[0].place.start - NEAR if told else last - FAR)
+        self.track.carry(before.track, first, last)
+        self._final = last - first
+        for word in told:
+            place = word.place._replace(start=word.place.start - first, end=word.place.end - first)
+            self._told.append(replace(word, place=place, command=0))
 
     def push(self, labels: Labels) -> list[Activations | Word]:
         layout = self._preset.frontend.layout
@@ -76,71 +72,58 @@ class Decoder:
         return self.hear(layout.read(labels.features), labels.values)
 
     def hear(self, frames: Frames, labels: NDArray[np.uint8]) -> list[Activations | Word]:
-        lexicon, first, hop = self._lexicon, self._search.now, self._preset.frame_samples
+        lexicon, start = self._lexicon, self.track.next_sample / RATE
         if not lexicon.tags or not len(frames):
             return []
-        explained = explained_by(self._codebook, frames.sounds, labels)
-        if (end := first + len(frames)) > len(self._rows):
-            self._rows = np.concatenate([self._rows, np.zeros((end + 64, self._rows.shape[1]), np.float32)])
-        self._rows[first:end, :-1], self._rows[first:end, -1] = frames.rows, explained
-        gains = self._search.push(frames.sounds, frames.speech, explained)
-        np.maximum(self._peaks, gains.max(axis=0), out=self._peaks)
-        values = lexicon.by_tag(np.maximum(gains, 0))
-        table = Activations(self._start.id, (self._start.id + first * hop) / RATE, hop / RATE, lexicon.tags, values)
+        gains = self.track.push(frames, explained_by(self._codebook, frames.sounds, labels))
+        np.maximum(self._peaks, gains.max(axis=0, initial=-np.inf), out=self._peaks)
+        values = np.zeros((len(frames), len(lexicon.tags)), np.float32)
+        values[len(frames) - len(gains) :] = lexicon.by_tag(np.maximum(gains, 0))
+        table = Activations(self._start.id, start, self._preset.frame_samples / RATE, lexicon.tags, values)
         return [table, *self._decide(ended=False)]
-
-    def sound(self, ended: bool) -> Passage:
-        rows = self._rows[: self._search.now]
-        return Passage(self._preset.frontend.layout.read(rows[:, :-1]), rows[:, -1], ended)
-
-    def _rivals(self, word: Ending, sound: Passage) -> list[tuple[Ending, float]]:
-        """It and the other words that could fill its place, each with its log odds against the likeliest, in order."""
-        concepts, classes = self._lexicon.concepts, self._lexicon.classes
-        found = {(concepts[word.concept].tags, concepts[word.concept].decoy): word}
-        for other in self._search.endings(max(word.start + 1, word.end - SLACK), word.end + SLACK):
-            if classes[other.concept] == classes[word.concept] and other.start < (word.start + word.end) / 2:
-                found.setdefault((concepts[other.concept].tags, concepts[other.concept].decoy), other)
-            if len(found) > RIVALS:
-                break
-        words, fitted = list(found.values()), self._calibration
-        apart = discord(self._lexicon, words, sound) if len(words) > 1 else [(0.0, 1.0)]
-        odds = [fitted.rivalry(max(0.0, word.total - w.total), *d) for w, d in zip(words, apart, strict=True)]
-        return sorted(((w, o - max(odds)) for w, o in zip(words, odds, strict=True)), key=lambda rival: -rival[1])
 
     def judge(self, ended: bool) -> list[Judged]:
         """The words of the best path that are still open."""
-        lexicon, path, judged = self._lexicon, self._search.path(closed=ended), []
-        sound, now = self.sound(ended), self._search.now
+        path, sound, judged = self._search.path(closed=ended), self.track.passage(ended), []
         for at, place in enumerate(path):
-            slotted = lexicon.classes[place.concept]
-            closed = place.end <= self._final or place.start < self._final - SLACK
-            if (not ended and place.end <= now - FAR) if slotted else closed:
-                continue
-            (word, _), *rivals = ranked = self._rivals(place, sound)
-            if word[:3] not in self._matches:
-                self._matches[word[:3]] = match_of(lexicon, word, sound)
-            lead = -rivals[0][1] if rivals else self._calibration.sharpness * max(0.0, word.gain)
-            match, setting = self._matches[word[:3]], setting_of(lexicon, path, at, lead, sound, self._start.amid_talk)
-            settled = ended or (not slotted and self._search.challenge(place.end - SLACK) < place.total - SETTLED)
-            odds = self._calibration.odds([*match, *setting], lexicon.concepts[word.concept].in_sentences)
-            judged.append(Judged(place, word.concept, match, setting, odds, ranked, settled))
+            if self._lexicon.classes[place.concept]:
+                is_open = ended or place.end > self._search.now - FAR
+            else:
+                is_open = place.end > self._final and place.start >= self._final - SLACK
+            if is_open:
+                judged.append(self.court.judge(path, at, sound))
         return judged
 
     def _words(self, word: Judged, state: Literal["added", "revoked", "committed"]) -> list[Word]:
-        utterance, hop = self._start.id, self._preset.frame_samples
-        start, end = ((utterance + at * hop) / RATE for at in (word.place.start, word.place.end))
-        concept, confidence = self._lexicon.concepts[word.concept], self._calibration.confidence(word.odds)
+        concept, confidence = self._lexicon.concepts[word.concept], self._calibration.confidence(word.odds, word.judge)
         if concept.slot:  # its odds are those that the slot is filled here, with any value
             confidence /= sum(math.exp(odds) for _, odds in word.rivals)
-        tags = concept.tags
-        return [Word(utterance, (word.id or 0) + n, tag, start, end, confidence, state) for n, tag in enumerate(tags)]
+        start, end = self.track.seconds(*word.span)
+        first = Word(self._start.id, word.id or 0, "", start, end, confidence, state, command=word.command)
+        return [replace(first, id=first.id + n, tag=tag) for n, tag in enumerate(concept.tags)]
 
     def _reported(self, judged: list[Judged]) -> list[Judged]:
-        """Those above the bar. A slot takes one value, so of several the surest stands."""
+        """Those above the bar, each with the number of its command. A slot takes one value in a command."""
         concepts = self._lexicon.concepts
         sure = [word for word in judged if word.odds > 0 and not concepts[word.concept].decoy]
-        surest = {concepts[word.concept].slot: word for word in sorted(sure, key=lambda word: word.odds)}
-        return [word for word in sure if not (slot := concepts[word.concept].slot) or surest[slot] is word]
+        told = [word for word in self._told if word.is_value]
+        values = told + [word for word in sure if word.is_value and not self._is_told(word, told)]
+        values.sort(key=lambda word: word.span)
+        odds = [math.inf if word in told else word.odds for word in values]
+        parts = self._lexicon.shapes.split([concepts[word.concept] for word in values], odds) if values else []
+        commands = [[values[n] for n in part] for part in parts if max(values[n].witness for n in part) > 0]
+        kept = {n for part in parts for n in part}
+        self._contradicted = [word for n, word in enumerate(values) if n not in kept and word.witness > 0]
+        for number, command in enumerate(commands):
+            for word in command:
+                word.command = number
+        return [word for word in sure if not word.is_value or any(word in command for command in commands)]
+
+    def _is_told(self, word: Judged, told: list[Judged]) -> bool:
+        concepts, within = self._lexicon.concepts, word.place.end <= self.track.carried + SLACK
+        return any(
+            word.overlaps(w) and (within or concepts[w.concept].slot == concepts[word.concept].slot) for w in told
+        )
 
     def _announce(self, reported: list[Judged]) -> list[Word]:
         """Revokes the added words that are gone, and adds the new ones."""
@@ -170,16 +153,17 @@ class Decoder:
 
     def _close(self, word: Judged) -> list[Word]:
         won = word in self._added
-        odds = word.odds if won else min(word.odds, 0.0)
+        odds = word.odds if won else min(word.odds, word.witness, 0.0)
         # A rival would have been as likely but for the word's lead, and has no more than the chance that is left.
         rivals = [replace(word, concept=r.concept, odds=min(odds, 0.0) + behind) for r, behind in word.rivals[1:]]
         for one in (replace(word, odds=odds), *rivals):
             self._odds[one.concept] = max(one.odds, self._odds.get(one.concept, -math.inf))
-            if one.odds > PLAUSIBLE and not self._lexicon.concepts[one.concept].decoy:
+            if one.odds > PLAUSIBLE and not any(self._lexicon.concepts[w.concept].decoy for w in (word, one)):
                 self._near_misses += self._words(replace(one, id=None), "revoked")
         if not won:
             return []
         self._added.remove(word)
+        self._told.append(word)
         self._committed += (words := self._words(word, "committed"))
         return words
 
@@ -188,10 +172,29 @@ class Decoder:
         odds = np.asarray(UNFOUND + np.tanh(self._peaks / 16), np.float32)
         odds[list(self._odds)] = np.maximum(list(self._odds.values()), odds[list(self._odds)])
         scores = dict(zip(self._lexicon.tags, self._lexicon.by_tag(odds).tolist(), strict=True))
-        words = sorted(self._committed, key=lambda word: word.start)
+        words, latest = [], 0
+        for word in sorted(self._committed, key=lambda word: word.start):  # a plain word joins the command before it
+            words.append(replace(word, command=(latest := max(latest, word.command))))
         misses = {word.tag: replace(word, id=0) for word in sorted(self._near_misses, key=lambda word: word.confidence)}
         others = sorted((m for m in misses.values() if all(m.tag != w.tag for w in words)), key=lambda w: -w.confidence)
-        return [*messages, Heard(end.id, end.end_sample, end.voiced, words, others[:CANDIDATES], scores)]
+        heard = Heard(end.id, end.end_sample, end.voiced, words, others[:CANDIDATES], scores)
+        return [*messages, self._with_remainder(heard)]
+
+    def _with_remainder(self, heard: Heard) -> Heard:
+        lexicon, frames = self._lexicon, self.track.passage(True).frames
+        told = sorted(self._told, key=lambda word: word.span)
+        values, plain = [w for w in told if w.is_value], [w.span for w in told if not w.is_value]
+        if commands := [list(own) for _, own in groupby(values, lambda word: word.command)]:
+            spans = [[word.span for word in command] for command in commands]
+            novel, doubtful, final = beside_commands(self._usage, self._calibration, frames, spans, plain)
+            novel, doubtful = novel + [w.span for w in self._contradicted], doubtful or bool(self._contradicted)
+            whole = lexicon.shapes.is_whole(lexicon.concepts[word.concept] for word in commands[-1])
+            heard = replace(heard, doubtful=doubtful, complete=(final and whole) or told[-1] is not values[-1])
+        else:
+            novel = beside_words(frames, plain)
+            heard = replace(heard, complete=bool(plain) or not lexicon.classes.any())  # a command may open with no word
+        self.unfinished, own = not heard.complete, self.track.carried
+        return replace(heard, unexplained=[self.track.seconds(max(a, own), b) for a, b in sorted(novel) if b > own])
 
     def abandon(self) -> list[Word]:
         """The audio broke off."""

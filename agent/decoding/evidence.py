@@ -10,11 +10,13 @@ from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.search import Ending
 from acorns.agent.hearing.timbre import timbre_of
 from acorns.agent.matrices.concept import tune_of
+from acorns.agent.matrices.detail import cosine, resemblance, spectra_of
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.frames import Frames
 from acorns.protocols.speech import Floats
 
 NEAR, FAR = 8, 40  # frames to each side of a word: a syllable, and a second
+LOUD_DB = 12  # speech further under a word's peak is not its speaker's
 
 
 class Passage(NamedTuple):
@@ -41,8 +43,15 @@ class Match(NamedTuple):
     sayings: float
     agreement: float  # of the word's own sayings, and of the brain's
     usual_agreement: float
+    usual_resemblance: float
+    commonness: float
     inside: float
     strangeness: float  # of its voice, beside those that taught
+    gist: float  # the likeness of its mean frame, and of how its frames move about that
+    movement: float
+    resemblance: float  # of its spectra, and of how those move
+    spectral_movement: float
+    contour: float  # how far its levels lie from the word's
 
 
 class Setting(NamedTuple):
@@ -66,6 +75,7 @@ class Setting(NamedTuple):
     expected: float  # the grammar's log odds for a word of its class here
     amid_talk: float
     quiet: float  # how far the word lies above the sound around it, from 0 for not at all to 1 for 40 dB
+    fainter: float  # and a slot's value under the loudest speech, likewise
 
 
 def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
@@ -75,6 +85,9 @@ def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
     along, path = align(concept.matrix, sound.frames.sounds[spoken])
     lags, quarter = len(along), max(1, len(along) // 4)
     quarters = np.convolve(along, np.full(quarter, 1 / quarter), "valid").tolist()
+    said = sound.frames[spoken]
+    heard, spectra = said.sounds[path], spectra_of(said)[path]
+    own_mean, heard_mean = concept.matrix.sum(axis=0) / np.float32(lags), heard.sum(axis=0) / np.float32(lags)
     return Match(
         float(along.sum()) / lags,
         float(sound.explained[spoken[path]].sum()) / lags,
@@ -88,9 +101,15 @@ def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
         math.log(len(spoken) / lags),
         math.log(min(len(concept.sayings), 16)),
         concept.agreement,
-        lexicon.agreement,
+        *lexicon.usual,
+        concept.commonness,
         concept.inside,
-        lexicon.teachers.strangeness(timbre_of(sound.frames.timbre[spoken], sound.frames.levels_db[spoken])),
+        lexicon.teachers.strangeness(timbre_of(said.timbre, said.levels_db)),
+        cosine(own_mean, heard_mean),
+        cosine(concept.matrix - own_mean, heard - heard_mean),
+        resemblance(concept.spectra, spectra, lexicon.teachers.mean),
+        resemblance(concept.spectra, spectra),
+        float(np.abs(concept.spectra[:, -1] - spectra[:, -1]).sum()) / lags,
     )
 
 
@@ -112,9 +131,9 @@ def setting_of(
     gains = np.zeros(now, np.float32)
     for other in (*path[:at], *path[at + 1 :]):
         gains[other.start : other.end] = max(0.0, other.gain) / (other.end - other.start)
-    # 1 for speech as loud as the word's loudest, and 0 for speech 12 dB under that.
+    # 1 for speech as loud as the word's loudest, and 0 for speech LOUD_DB under that.
     levels = sound.frames.levels_db - sound.frames.levels_db[word.start : word.end].max()
-    loud = sound.frames.speech * (levels / 12 + 1).clip(0, 1)
+    loud = sound.frames.speech * (levels / LOUD_DB + 1).clip(0, 1)
     around = np.sort(np.concatenate([levels[max(0, word.start - NEAR) : word.start], levels[word.end :][:NEAR], [-40]]))
     sums = np.zeros((now + 1, 3), np.float32)
     np.cumsum(np.stack([sound.frames.speech, loud, gains], axis=1), axis=0, out=sums[1:])
@@ -143,4 +162,5 @@ def setting_of(
         lexicon.grammar.expects(*classes) if classes[1] else 0.0,
         amid_talk,
         min(1.0, -float(around[len(around) // 2]) / 40),
+        float(levels[sound.frames.speech > 0.5].max(initial=0)) / 40 if classes[1] else 0.0,
     )

@@ -10,6 +10,7 @@ from acorns.agent.matrices.concept import Concept
 
 MOST_SLOTS = 24  # that are told apart; the search's cost grows with the square of this
 DOUBT = 1.0  # imagined sentences in which the slots come in any order
+CHAINED = 3.0  # nats of surprise that another command follows in the same utterance
 
 
 class Grammar:
@@ -30,10 +31,16 @@ class Grammar:
         self.surprise = np.log(counts.sum(axis=1, keepdims=True) / counts).astype(np.float32)
         """Of the class of the column after that of the row, in nats."""
         self.surprise[0, 0] = 0
+        self.moves = np.minimum(self.surprise, self.surprise[:, :1] + CHAINED + self.surprise[:1])
+        """The same, where a command may also end and another begin between the two."""
 
     def class_of(self, concept: Concept) -> int:
         return self._classes.get(concept.slot, 0)
 
     def expects(self, before: int, own: int, after: int) -> float:
         """The log odds that a word of this class lies between those of the other two, rather than none."""
-        return float(self.surprise[before, after] - self.surprise[before, own] - self.surprise[own, after])
+        return float(self.moves[before, after] - self.moves[before, own] - self.moves[own, after])
+
+    def parting(self, before: int, after: int) -> float:
+        """The log odds that a command ends between words of these classes, given that there are two commands."""
+        return float(self.surprise[before, after] - self.surprise[before, 0] - self.surprise[0, after])

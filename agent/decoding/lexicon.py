@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from acorns.agent.decoding.commands import Shapes
 from acorns.agent.decoding.grammar import Grammar
 from acorns.agent.hearing.timbre import Teachers
 from acorns.agent.matrices.concept import Concept
@@ -23,8 +24,10 @@ class Lexicon:
         self.rows = np.concatenate([np.zeros((0, width), np.float32), *(c.matrix for c in concepts)])
         self.bounds = np.cumsum([0, *(len(c.matrix) for c in concepts)])
         self.classes = np.array([self.grammar.class_of(c) for c in concepts], np.int64)
-        # "soy milk" must not win by half matching whatever comes before "milk", if it is always said alike.
-        self.steadiness = np.array([max(0, c.agreement - 0.5) * bool(c.slot) for c in concepts], np.float32)
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        return Shapes(self.concepts, self.grammar)
 
     @cached_property
     def onsets(self) -> Floats:
@@ -36,10 +39,11 @@ class Lexicon:
         return sorted({tag for concept in self.concepts if not concept.decoy for tag in concept.tags})
 
     @cached_property
-    def agreement(self) -> float:
-        """How alike its teachers say a word each time; 0 if none was said twice."""
-        known = [concept.agreement for concept in self.concepts if concept.agreement]
-        return sum(known) / max(1, len(known))
+    def usual(self) -> tuple[float, float]:
+        """How alike its teachers say a word each time, to the ear and in their spectra; 0 if none was said twice."""
+        known = [(concept.agreement, concept.resemblance) for concept in self.concepts if concept.agreement]
+        agreement, resemblance = np.mean(known or [(0, 0)], axis=0).tolist()
+        return agreement, resemblance
 
     @cached_property
     def teachers(self) -> Teachers:

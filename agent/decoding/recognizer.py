@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.parts.learner import Listener
 from acorns.agent.parts.model import Model
-from acorns.protocols.speech import Activations, Codebook, Heard, Labels, Utterance, Word
+from acorns.protocols.speech import RATE, Activations, Codebook, Heard, Labels, Utterance, Word
 
 MOST_FRAMES = 4000  # of an utterance: above the longest at any preset's frame rate
+RESUMED = 3 * RATE  # samples: an utterance that begins this soon after an unfinished command goes on with it
 
 
 class Recognizer:
@@ -16,6 +18,7 @@ class Recognizer:
         self.model, self.codebook = model, model.codebook
         self._listener: Listener | None = None
         self._utterance = self._frame = 0
+        self._ended: tuple[Listener, int] | None = None  # the last utterance's listener, and its last sample
 
     def push(self, message: Codebook | Utterance | Labels) -> list[Activations | Word | Heard]:
         if isinstance(message, Codebook):
@@ -31,11 +34,16 @@ class Recognizer:
             return list(self._listener.push(message))
         if message.state == "ended" and self._listener and message.id == self._utterance:
             listener, self._listener = self._listener, None
+            self._ended = listener, message.end_sample
             return list(listener.finish(message))
         revoked = self._abandon()
         if message.state == "started":
             self._listener = self.model.learner.listen(self.codebook, message)
             self._utterance, self._frame = message.id, 0
+            (before, end), self._ended = self._ended or (None, 0), None
+            soon = abs(message.id - end) < RESUMED
+            if soon and isinstance(before, Decoder) and before.unfinished and isinstance(self._listener, Decoder):
+                self._listener.go_on(before)
         return revoked
 
     def _abandon(self) -> list[Activations | Word | Heard]:

@@ -31,7 +31,6 @@ class Costs(NamedTuple):
     skip: float  # for each lag passed over
     word: float  # for beginning a word
     nat: float  # for each nat of the grammar's surprise
-    slotted: float = 0.0  # more for each frame of a slot's value, times how steadily it is said
 
     def of_frames(self, speech: Floats, explained: Floats) -> Floats:
         return np.asarray(speech * (self.background * explained + self.frame) + (1 - speech) * self.pause, np.float32)
@@ -98,7 +97,7 @@ def _move(
 
 @linked_kernel
 def _advance(
-    rows: Floats, bounds: Ints, classes: Ints, steadiness: Floats, fees: Floats, moves: Floats, costs: Costs,
+    rows: Floats, bounds: Ints, classes: Ints, fees: Floats, moves: Floats, costs: Costs,
     tokens: _Tokens, frames: Floats, charges: Floats, may_begin: NDArray[np.bool_], now: int,
     totals: Floats, links: Ints, endings: Floats, activations: Floats, room: tuple[Floats, Floats, Ints],
 ) -> None:  # fmt: skip
@@ -124,9 +123,8 @@ def _advance(
             first, last, own = bounds[concept], bounds[concept + 1] - 1, classes[concept]
             lags = min(tokens.reach[concept] + 3, last + 1 - first)
             entry, origin = entries[own] - fees[concept], t * count + sources[own]
-            charge = charges[frame] + costs.slotted * steadiness[concept]
             for lag in range(lags):
-                gains[lag] = _likeness(rows, first + lag, frames, frame) - charge
+                gains[lag] = _likeness(rows, first + lag, frames, frame) - charges[frame]
             opening = entry if may_begin[frame, concept] else DEAD
             activations[frame, concept] = _move(
                 tokens, concept, first, lags, gains, opening, origin, entry - BEAM, costs
@@ -170,7 +168,7 @@ class Search:
     def __init__(self, lexicon: Lexicon, costs: Costs, bonus: Floats | float = 0.0) -> None:
         self._lexicon, self._costs, self.now = lexicon, costs, 0
         surprise, lags, count = lexicon.grammar.surprise, len(lexicon.rows), len(lexicon.concepts)
-        self._moves = costs.nat * surprise
+        self._moves = costs.nat * lexicon.grammar.moves
         self._fees = np.full(count, costs.word, np.float32) - bonus
         dead = np.full(lags, DEAD, np.float32)
         self._tokens = _Tokens(dead, np.zeros(lags, np.float32), np.zeros(lags, np.int64), np.zeros(count, np.int64))
@@ -195,7 +193,7 @@ class Search:
             may_begin &= fit >= np.partition(fit, -ENTERING, axis=1)[:, -ENTERING, None]
         activations = np.full(may_begin.shape, DEAD, np.float32)
         _advance(
-            lexicon.rows, lexicon.bounds, lexicon.classes, lexicon.steadiness, self._fees, self._moves, self._costs,
+            lexicon.rows, lexicon.bounds, lexicon.classes, self._fees, self._moves, self._costs,
             self._tokens, sounds * speech[:, None], self._costs.of_frames(speech, explained), may_begin,
             self.now, self._totals, self._links, self._endings, activations, self._room,
         )  # fmt: skip

@@ -34,7 +34,7 @@ class Teachers:
 
     def __init__(self, timbres: Floats) -> None:
         count = max(1, len(timbres))
-        self.mean = timbres.sum(axis=0) / count
+        self.mean = timbres.sum(axis=0) / np.float32(count)
         scatter = (timbres - self.mean).T @ (timbres - self.mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
         self._precision = np.linalg.inv(scatter / (count - 1 + SPREAD_WEIGHT) * (1 + 1 / count)) / TIMBRE
 

@@ -1,41 +1,46 @@
-"""Normalises the matrices across concepts (after D2.2 eq. 2.8): what a word shares with its rivals counts for less."""
+"""Normalises the matrices across concepts (after D2.2 eq. 2.8), by the errors that the search makes on the lesson."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.learning.counting import Sounds
 from acorns.agent.learning.locating import Background
-from acorns.agent.matrices.concept import Concept
+from acorns.agent.matrices.concept import Concept, Saying
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.frames import unit
 
-FEWEST, MOST = 12, 40  # sayings: with fewer, a word would learn their accidents
-RIVALS, STEPS = 8, 6
-STEP, SHARPNESS = 1.5, 9.0  # the latter in log odds for each unit of mean likeness
+MOST_EPISODES, PASSES = 500, 4
+MARGIN = 1.5  # by which a right word must win, in the search's units
+STEP = 0.5  # of an error, against the weight of one saying
 
 
 def contrasted(concepts: Sequence[Concept], sounds: Sounds, background: Background) -> list[Concept]:
-    """A few steps up the likelihood that each saying is its own word, rather than a like one of the same slot."""
-    known = [concept for concept in concepts if len(concept.sayings) >= FEWEST]
-    matrices, means = {c: c.matrix for c in known}, {c: unit(c.matrix.sum(axis=0)) for c in known}
-    rivals = {}
-    for concept in known:
-        others = [other for other in known if other.slot == concept.slot and other.tags != concept.tags]
-        rivals[concept] = [concept, *sorted(others, key=lambda other: -means[other] @ means[concept])[:RIVALS]]
-    for _ in range(STEPS):
-        moved = {concept: matrix.copy() for concept, matrix in matrices.items()}
-        for concept in (concept for concept in known if len(rivals[concept]) > 1):
-            for episode, start, end in concept.sayings[-MOST:]:
-                said = sounds[episode][start:end]
-                matches = [align(matrices[rival], said) for rival in rivals[concept]]
-                chances = np.exp([SHARPNESS * along.sum() / len(along) for along, _ in matches])
-                errors = (np.arange(len(matches)) == 0) - chances / chances.sum()
-                for rival, error, (_, path) in zip(rivals[concept], errors.tolist(), matches, strict=True):
-                    if abs(error) > 0.01:
-                        moved[rival] += STEP * error / min(MOST, len(rival.sayings)) * said[path]
-        matrices = {concept: unit(matrix) for concept, matrix in moved.items()}
-    return [
-        replace(c, matrix=matrices[c].astype(np.float16).astype(np.float32)) if c in matrices else c for c in concepts
-    ]
+    """A perceptron with a margin: a word that is missed moves towards its saying, and a false one away from the sound.
+
+    So a slot's value counts for less what it shares with its rivals, and with whatever else commands say. Plain words
+    are left as they are: their few sentences do not show what else will be said around them.
+    """
+    if not (words := [concept for concept in concepts if concept.slot and not concept.decoy]):
+        return list(concepts)
+    lexicon, said = Lexicon(words, words[0].matrix.shape[1]), defaultdict[int, list[tuple[int, Saying]]](list)
+    matrices = np.split(lexicon.rows, lexicon.bounds[1:-1])  # views: the next search sees each step
+    for number, word in enumerate(words):
+        for saying in word.sayings:
+            said[saying.episode].append((number, saying))
+    episodes, random = sorted(said)[-MOST_EPISODES:], np.random.default_rng(0)
+    for episode in (episodes[n] for _ in range(PASSES) for n in random.permutation(len(episodes))):
+        frames, tags = sounds[episode], sounds.examples[episode].tags
+        right = np.array([word.tags[0] in tags for word in words])
+        path = background.path(lexicon, frames, np.where(right, -MARGIN, MARGIN).astype(np.float32))
+        found = {words[word.concept].tags for word in path}
+        errors = [(word.concept, word.start, word.end, -STEP) for word in path if not right[word.concept]]
+        errors += [(n, start, end, STEP) for n, (_, start, end) in said[episode] if words[n].tags not in found]
+        for number, start, end, step in errors:
+            matrix, stretch = matrices[number], frames[start:end]
+            matrix[:] = unit(matrix + step / len(words[number].sayings) * stretch[align(matrix, stretch)[1]])
+    moved = dict(zip(words, matrices, strict=True))
+    return [replace(c, matrix=moved[c].astype(np.float16).astype(np.float32)) if c in moved else c for c in concepts]

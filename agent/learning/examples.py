@@ -35,7 +35,7 @@ class Taught:
     def of(cls, episode: Episode, frames: Frames) -> Taught:
         codes = np.rint(frames.rows * _steps(frames.layout)).clip(-127, 127).astype(np.int8)
         complete = NOTHING in episode.tags or (episode.kind == "correct" and bool(episode.tags))
-        wrong = frozenset({NOTHING}) if complete else episode.wrong
+        wrong = episode.wrong | {NOTHING} if complete else episode.wrong
         return cls(
             episode.id, codes, frames.layout, frozenset(episode.tags) - {NOTHING}, wrong, episode.kind == "scene"
         )

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from acorns.agent.decoding.grammar import Grammar
 from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.decoding.search import Costs, Search
+from acorns.agent.decoding.search import Costs, Ending, Search
 from acorns.agent.learning.counting import Sounds, concept_of
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.seeking import STANDS_OUT, Seeker, Tags
@@ -30,6 +31,16 @@ class Background:
     centroids: Floats  # of unit length
     talk: Sequence[Floats]
 
+    @cached_property
+    def all_talk(self) -> Floats:
+        return np.concatenate(self.talk)
+
+    def path(self, lexicon: Lexicon, sounds: Floats, bonus: Floats) -> list[Ending]:
+        """The words in an episode's speech, by the same search that listens."""
+        search = Search(lexicon, self.costs, bonus)
+        search.push(sounds, np.ones(len(sounds), np.float32), (sounds @ self.centroids.T).max(axis=1))
+        return search.path(closed=True)
+
 
 class Locator:
     def __init__(self, examples: Mapping[int, Taught], background: Background) -> None:
@@ -37,17 +48,15 @@ class Locator:
         self._seeker = Seeker(examples, self._sounds, background.talk)
 
     def concept(self, tags: Tags, sayings: Sequence[Saying]) -> Concept:
-        return concept_of(tags, sayings, self._sounds)
+        return concept_of(tags, sayings, self._sounds, self._background.all_talk)
 
     def place(self, episode: int, concepts: Sequence[Concept], grammar: Grammar) -> dict[Concept, list[Saying]]:
-        """Where these words lie in an episode, by the same search that listens."""
+        """Where these words lie in an episode."""
         sounds, found = self._sounds[episode], defaultdict[Concept, list[Saying]](list)
         lexicon, bonus = Lexicon(concepts, sounds.shape[1], grammar), np.zeros(len(concepts), np.float32)
-        explained = (sounds @ self._background.centroids.T).max(axis=1)
         for _ in range(TRIES):
-            search = Search(lexicon, self._background.costs, bonus)
-            search.push(sounds, np.ones(len(sounds), np.float32), explained)
-            words = sorted((word for word in search.path(closed=True) if word.gain > 0), key=lambda word: word.gain)
+            path = self._background.path(lexicon, sounds, bonus)
+            words = sorted((word for word in path if word.gain > 0), key=lambda word: word.gain)
             best = {concepts[word.concept].tags: word for word in words}
             if not any(missing := [concept.tags not in best for concept in concepts]):
                 break

@@ -1,6 +1,5 @@
-"""The search and the life of a word, on made-up frames."""
+"""The search, on made-up frames."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,42 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acorns.agent.decoding.calibration import Calibration
-from acorns.agent.decoding.evidence import Match, Setting
 from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.decoding.search import ENTERING, Costs, Search
-from acorns.agent.matrices.concept import TUNE, Concept, Saying, tune_of
-from acorns.agent.parts.frames import TIMBRE, unit
-from acorns.agent.parts.model import Model
-from acorns.agent.presets import PRESETS
-from acorns.protocols.speech import Heard, Utterance, Word
+from acorns.agent.decoding.search import ENTERING, Search
+from acorns.agent.matrices.concept import tune_of
 
-PRESET = PRESETS["newborn"]
-WIDTH = PRESET.frontend.layout.sounds
-COSTS = Costs(background=0.5, frame=0.05, pause=0.2, stay=0.06, skip=0.08, word=0.8, nat=0.4)
-MEASURES = len(Match._fields) + len(Setting._fields)
-BY_LIKENESS = Calibration(
-    COSTS, 1.0, 0.0, 0.0, np.zeros((2, MEASURES + 1, 0)), np.array([[20, *[0] * (MEASURES - 1), -12]] * 2), (1.0, 0.0)
-)
-
-
-def sound(text, pace=3):
-    """Each letter is a sound of its own."""
-    letters = [np.random.default_rng(ord(letter)).standard_normal(WIDTH) for letter in text]
-    return unit(np.repeat(letters, pace, axis=0))
-
-
-def concept(tag, text=None, places=(0,)):
-    sayings = tuple(Saying(n, start, start + 1) for n, start in enumerate(places))
-    return Concept(
-        (tag,),
-        sound(text or tag),
-        np.full(TUNE, np.nan, np.float32),
-        np.zeros((1, TIMBRE), np.float32),
-        sayings,
-        0.0,
-        False,
-    )
+from letters import COSTS, WIDTH, concept, sound
 
 
 def found(concepts, frames, cuts=()):
@@ -105,33 +73,3 @@ def test_a_contour_is_the_same_in_any_voice_and_through_an_octave_error():
         tune_of(leaping), tune_of(rising), atol=1e-4
     )
     assert (np.diff(tune_of(rising)) > 0).all() and np.isnan(tune_of(np.zeros(12, np.float32))).all()
-
-
-@settings(max_examples=60)
-@given(
-    st.lists(st.sampled_from(["stop", "stopped", "left", "lift", "cups", "boxes", "qq", "    "]), max_size=8),
-    st.booleans(),
-)
-def test_each_added_word_ends_exactly_once_and_a_slot_takes_one_value(said, broken):
-    concepts = [*map(concept, ("stop", "stopped", "left")), concept("x=cups", "cups"), concept("x=boxes", "boxes")]
-    known = replace(Model.blank(PRESET).learner.vocabulary, concepts=concepts, calibration=BY_LIKENESS)
-    text = "  " + "".join(said) + "  "
-    speech = np.repeat([letter != " " for letter in text], 4)
-    frames = PRESET.frontend.layout.frames(
-        -60 + 40.0 * speech, 20.0 * speech, speech, np.zeros((len(speech), TIMBRE)), sound(text, 4)
-    )
-    listener, messages = known.listen(known.codebook, Utterance(0, "started", 0)), []
-    for first in range(0, len(frames), 8):
-        block = frames[first : first + 8]
-        messages += listener.hear(block, PRESET.quantizer.label(known.codebook, block.values))
-    messages += listener.abandon() if broken else listener.finish(Utterance(0, "ended", 0))
-    words, lives = [message for message in messages if isinstance(message, Word)], {}
-    for word in words:
-        lives.setdefault(word.id, []).append(word.state)
-    assert all(life in (["added", "revoked"], ["added", "committed"]) for life in lives.values())
-    final = sorted((word for word in words if word.state == "committed"), key=lambda word: word.start)
-    assert sum(word.tag.startswith("x=") for word in final) <= 1
-    assert all(0 <= word.confidence <= 1 for word in words)
-    assert all(first.start < second.start and first.end < second.end for first, second in pairwise(final))
-    assert broken or (isinstance(messages[-1], Heard) and messages[-1].words == final)
-    assert broken or said != ["stop"] or [word.tag for word in final] == ["stop"]
