@@ -42,7 +42,7 @@ def talk_in(speech, seconds):
 def _lasts(process):
     """Not a passing `pactl`, whose time is counted with its parent's."""
     with suppress(psutil.Error):
-        return process.name() != "pactl"
+        return process.name() != "pactl" or "subscribe" in process.cmdline()
 
 
 def cost(agent, pulse, samples):
