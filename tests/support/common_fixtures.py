@@ -1,6 +1,7 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -60,7 +61,20 @@ def agent(brain):
 
 
 @pytest.fixture
-def pulse():
+def real_time():
+    """Puts this test's processes before those of the tests beside it, if it may: sound that waits is lost."""
+    if os.name != "posix" or os.geteuid():
+        yield
+        return
+    before = os.getpriority(os.PRIO_PROCESS, 0)
+    with suppress(PermissionError):  # in a container
+        os.setpriority(os.PRIO_PROCESS, 0, -15)
+    yield
+    os.setpriority(os.PRIO_PROCESS, 0, before)
+
+
+@pytest.fixture
+def pulse(real_time):
     need(sound_server.AVAILABLE, "PyAudio and PulseAudio")
     with tempfile.TemporaryDirectory() as folder:
         server = sound_server.Pulse(Path(folder))

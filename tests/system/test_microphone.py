@@ -165,7 +165,7 @@ def test_it_answers_aloud_and_does_not_hear_itself(pulse, brain):
         assert max(np.abs(message.samples).max(initial=0) for message in answer) > 0.3
 
 
-def test_a_device_that_takes_only_48_khz(brain):
+def test_a_device_that_takes_only_48_khz(brain, real_time):
     need(sound_server.AVAILABLE and shutil.which("jackd"), "PyAudio and JACK")
     with tempfile.TemporaryDirectory() as home:
         name = Path(home).name
