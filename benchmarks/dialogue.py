@@ -111,10 +111,10 @@ def television():
     for lesson, under_db in ("orders-100/a", 10), ("own-voice-3/s1", 10), ("own-voice-3/s1", 5):
         with agent(lesson) as chain:
             tests, heard = rows(f"{lesson}.test")[:30], []
-            show = through_a_room(talk(0, 16 * len(tests)), 0)
+            show = through_a_room(talk(0, 300), 0)
             for row in tests:
                 mixed = np.pad(at(audio(row)), (4 * RATE, 3 * RATE))
-                behind, show = show[: len(mixed)], show[len(mixed) :]
+                behind, show = show[: len(mixed)], np.roll(show, -len(mixed))
                 heard.append((row, chain.hear(mixed + at(behind, 0.05 * 10 ** (-under_db / 20)))))
             waits = np.array([delay for _, said in heard for delay in delays(said)])
             split = sum(sum(bool(r.words) for r in responses(said)) > 1 for _, said in heard)
