@@ -1,11 +1,13 @@
 """The learner in your own process: arrays in, words out, with no bus and nothing on the disk."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import soxr
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from acorns.agent.dialogue.responder import Responder
 from acorns.agent.hearing.endpoints import find_speech
@@ -52,6 +54,8 @@ class Pupil:
         self.model, self._ears = Model.blank(PRESETS[preset]), PRESETS[preset].ears()
         self._episodes: list[Episode] = []
         self._cache = MemoryCache()
+        # On work this small a pool of BLAS threads only spins, and on a busy machine they wait for each other.
+        self._one_thread = partial(ThreadpoolController().limit, limits=1, user_api="blas")
 
     def teach(self, audio: NDArray[Any], *tags: str, rate: int = RATE) -> None:
         """This utterance means these tags. They can be recognised at once, and better after `sleep`."""
@@ -60,31 +64,39 @@ class Pupil:
         check_samples(samples, MAX_UTTERANCE_SECONDS)
         require(len(samples) and (meaning == [NOTHING] or find_speech(samples)), "there is no speech in the audio")
         episode = Episode(len(self._episodes) + 1, lambda: samples, dict.fromkeys(meaning, 1.0))
-        self.model.learn(episode, speech_features(self._ears, samples))
+        with self._one_thread():
+            self.model.learn(episode, speech_features(self._ears, samples))
         self._episodes.append(episode)
 
     def sleep(self) -> None:
         """Refits on all that has been taught."""
-        self.model, _ = sleep(self.model.preset, self._episodes, previous=self.model, cache=self._cache)
+        with self._one_thread():
+            self.model, _ = sleep(self.model.preset, self._episodes, previous=self.model, cache=self._cache)
 
     def recognize(self, audio: NDArray[Any], rate: int = RATE) -> list[Word]:
         """The committed words, in order."""
-        return recognize(self.model, self._ears, [Converter(rate).push(audio, last=True)]).words
+        with self._one_thread():
+            return recognize(self.model, self._ears, [Converter(rate).push(audio, last=True)]).words
 
     def listen(self, blocks: Iterable[NDArray[Any]], rate: int = RATE) -> Iterator[Word]:
         """Each word of a stream as it is added, and then revoked or committed."""
-        converter, pipeline = Converter(rate), Pipeline(self.model, self._ears)
-        for block in blocks:
-            yield from (message for message in pipeline.push(converter.push(block)) if isinstance(message, Word))
-        rest = pipeline.push(converter.push(np.zeros(0), last=True)) + pipeline.finish()
-        yield from (message for message in rest if isinstance(message, Word))
+        heard = self._stream(Pipeline(self.model, self._ears), blocks, rate)
+        return (message for message in heard if isinstance(message, Word))
 
     def respond(self, blocks: Iterable[NDArray[Any]], rate: int = RATE, **settings: Any) -> Iterator[Response]:
         """What the live agent, with these settings, would answer to each turn of a stream."""
         chosen = Settings(**with_wake_words(settings))
         require(chosen.voices is None, "a pupil does not tell voices apart")
-        converter, responder = Converter(rate), Responder(Pipeline(self.model, self._ears), chosen)
+        heard = self._stream(Responder(Pipeline(self.model, self._ears), chosen), blocks, rate)
+        return (message for message in heard if isinstance(message, Response))
+
+    def _stream(self, hearer: Pipeline | Responder, blocks: Iterable[NDArray[Any]], rate: int) -> Iterator[object]:
+        """The caller's own work, between the blocks, keeps its threads."""
+        converter = Converter(rate)
         for block in blocks:
-            yield from (said for said in responder.push(converter.push(block)) if isinstance(said, Response))
-        rest = responder.push(converter.push(np.zeros(0), last=True)) + responder.finish()
-        yield from (said for said in rest if isinstance(said, Response))
+            with self._one_thread():
+                heard = hearer.push(converter.push(block))
+            yield from heard
+        with self._one_thread():
+            rest = [*hearer.push(converter.push(np.zeros(0), last=True)), *hearer.finish()]
+        yield from rest

@@ -6,8 +6,10 @@ import sys
 import numpy as np
 import pytest
 import soxr
+from threadpoolctl import ThreadpoolController
 
 from acorns.agent.library import Pupil
+from acorns.agent.pipeline import Pipeline
 from acorns.protocols.errors import AcornsError
 from acorns.protocols.lessons import read_lesson
 from acorns.protocols.speech import RATE
@@ -64,3 +66,15 @@ def test_responses_follow_the_settings():
             pupil.teach(clip(f"{word}-{take}"), word)
     heard = pupil.respond([talk("banana-3", "window-3", "banana-3")], wake=["window", "telephone"])
     assert [(response.wake, len(response.commands)) for response in heard] == [(None, 0), ("window", 0), ("window", 1)]
+
+
+def test_blas_has_one_thread_while_a_pupil_works_and_its_own_in_between(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in blas.info()}
+
+    blas, pupil, inside = ThreadpoolController().select(user_api="blas"), Pupil("newborn"), []
+    monkeypatch.setattr(Pipeline, "push", lambda *_: inside.append(threads()) or [])
+    with blas.limit(limits=2):
+        between = []
+        assert not list(pupil.listen(between.append(threads()) or pause() for _ in range(2)))
+    assert (inside, between) == ([{1}] * 3, [{2}] * 2)
