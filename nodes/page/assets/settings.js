@@ -6,6 +6,7 @@ import { guardChanges, knownTags, on, refresh, state } from "./state.js";
 const FIRST_REQUIRED = 0.9;
 const form = $("settings");
 let drawn = "";
+let saved = Promise.resolve();
 
 const wholeSlots = () => [...new Set(knownTags().filter((tag) => tag.indexOf("=") > 0).map((tag) => tag.replace(/=.*/, "=")))];
 const orAll = (chosen) => (chosen.length ? chosen : null);
@@ -29,27 +30,31 @@ const required = () => new Map(Object.entries(state.brain.settings.min_confidenc
 
 function requirement(tag) {
   const input = el("input.changes", { type: "number", min: 0, max: 1, step: "any", required: true, value: required().get(tag), ariaLabel: `Confidence required of ${tag}` });
-  input.onchange = () => input.reportValidity() && save({ min_confidence: Object.fromEntries(required().set(tag, input.valueAsNumber)) });
+  input.onchange = () => input.reportValidity() && save(() => ({ min_confidence: Object.fromEntries(required().set(tag, input.valueAsNumber)) }));
   return input;
 }
 
-async function save(changes) {
-  try {
-    await ask("settings", changes);
-    toast("Saved.");
-  } catch (error) {
-    toast(error.message);
-  }
-  await refresh();
-  show(true);
+/** `changes` is asked for once the earlier ones are saved, so that a quick second change builds on the first. */
+function save(changes) {
+  saved = saved.then(async () => {
+    try {
+      await ask("settings", changes());
+      toast("Saved.");
+    } catch (error) {
+      toast(error.message);
+    }
+    await refresh();
+    show(true);
+  });
 }
 
 function showList(select, { none, choices, chosen, saving, detail }) {
   const now = chosen(state.brain.settings);
-  const without = (tag) => button(".changes", "×", () => save(saving(now.filter((other) => other !== tag))), { ariaLabel: `Remove ${tag}` });
+  const choose = (tag, wanted) => save(() => saving([...chosen(state.brain.settings).filter((other) => other !== tag), ...(wanted ? [tag] : [])]));
+  const without = (tag) => button(".changes", "×", () => choose(tag, false), { ariaLabel: `Remove ${tag}` });
   fill(select.previousElementSibling, now.map((tag) => el("span.chip", {}, el("bdi", {}, tag), detail?.(tag), without(tag))));
   fill(select, el("option", { value: "" }, now.length ? "Add…" : none), choices().filter((tag) => !now.includes(tag)).map((value) => el("option", { value }, value)));
-  select.onchange = () => select.value && save(saving([...now, select.value]));
+  select.onchange = () => select.value && choose(select.value, true);
 }
 
 function show(force) {
@@ -67,8 +72,10 @@ function show(force) {
 
 form.onsubmit = (event) => event.preventDefault();
 for (const input of form.querySelectorAll("input[name]")) {
-  const value = () => (input.type === "checkbox" ? input.checked : input.value === "" ? null : input.valueAsNumber);
-  input.onchange = () => input.reportValidity() && save({ [input.name]: value() });
+  input.onchange = () => {
+    const value = input.type === "checkbox" ? input.checked : input.value === "" ? null : input.valueAsNumber;
+    if (input.reportValidity()) save(() => ({ [input.name]: value }));
+  };
 }
 on("brain", show);
 on("view", show);

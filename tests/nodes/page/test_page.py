@@ -138,8 +138,8 @@ def test_watching_teaching_and_correcting(brain, page):
             expect(page.locator(f"#{view.lower()}-view")).to_be_visible()
             assert page.evaluate("document.documentElement.scrollWidth") <= 340
         page.select_option("[name=wake]", "banana")
+        page.select_option("[name=wake]", "window")  # before the first is saved
         expect(page.locator("#toast")).to_have_text("Saved.")
-        page.select_option("[name=wake]", "window")
         expect(page.locator("#attending")).to_have_text("Waiting for banana, window")
         page.select_option("[name=always]", "telephone")
         expect(page.get_by_role("button", name="Remove telephone")).to_be_visible()
