@@ -19,6 +19,7 @@ from acorns.agent.hearing.clearance import clearance_of
 from acorns.agent.hearing.frontend import speech_features
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.learner import MatrixLearner
+from acorns.agent.learning.replays import colour
 from acorns.agent.learning.takes import FAULTS, Comparer, Standard, standard_file
 from acorns.agent.learning.vocabulary import Vocabulary
 from acorns.agent.parts.episode import Episode
@@ -29,9 +30,10 @@ from training.banks import Bank, Banks
 from training.material import Material
 from training.rooms import Home, Microphone
 
-ALLOWED = 0.015  # the share of good takes that may be flagged
+ALLOWED = 0.01  # the share of good takes that may be flagged
 WORDS, TAKES, GROUPS = 8, 5, 14  # of a lesson; of a word; and the sets of takes that are drawn for a word
 UNITS, DECAY, ROUNDS, STEPS = 16, 2e-4, 6, 80
+PACE = 0.09  # the spread of the logarithm of a take's length, beyond what changes its pitch too
 KINDS = (None, *FAULTS)
 
 
@@ -51,7 +53,23 @@ class Studio:
     def _take(self, sound: Floats, microphone: Microphone | None, harsh: bool = False) -> Taught:
         pauses = (int(self._random.uniform(*seconds) * RATE) for seconds in ((0.2, 0.3), (0.1, 0.5)))
         audio = self._home.heard(np.pad(sound, tuple(pauses)), harsh, microphone)[0]
-        return Taught.of(Episode(0, lambda: audio, {}), speech_features(self._ears, audio))
+        frames, pace = speech_features(self._ears, audio), np.exp(self._random.normal(0, PACE))
+        return Taught.of(Episode(0, lambda: audio, {}), frames[np.arange(0, len(frames) - 0.5, pace).astype(int)])
+
+    def _afresh(self, sound: Floats) -> Floats:
+        """Nobody says a word twice alike: either end may be swallowed, or have a breath beside it."""
+        random, sound = self._random, sound.copy()
+        for _ in range(2):
+            if random.random() < 0.3:
+                length = int(len(sound) * random.uniform(0.1, 0.3))
+                sound[:length] *= np.geomspace(10 ** (-random.uniform(15, 50) / 20), 1, length)
+            if random.random() < 0.2:
+                length = int(RATE * random.uniform(0.08, 0.3))
+                breath = np.fft.irfft(np.fft.rfft(random.standard_normal(length)) * colour(length, 8, random), length)
+                breath *= np.hanning(length) * 10 ** (-random.uniform(10, 28) / 20) / breath.std()
+                sound = np.concatenate([breath.astype(np.float32), sound])
+            sound = sound[::-1]
+        return sound
 
     def _talk(self) -> Floats:
         clip = self._sentences[self._random.integers(len(self._sentences))]
@@ -73,19 +91,24 @@ class Studio:
         random, stock = self._random, Stock(bank.name + " crowd" * crowd)
         texts = random.permutation(_usable(bank)).tolist()
         teacher = random.choice(sorted(bank.voices(texts[0]), key=lambda voice: "en_US" not in voice)[:2])
-        pace, microphone = random.uniform(0.85, 1.1), None if crowd else Microphone(int(random.integers(10**6)), False)
+        pace, sitting = random.uniform(0.85, 1.1), random.random() < 0.5
+        microphone = None if crowd else Microphone(int(random.integers(10**6)), sitting)
+        elsewhere = microphone and microphone._replace(sitting=False)
 
         def say(words: Sequence[str], own: bool = not crowd) -> Floats:
             voice = teacher if own else None if bank.name == "strangers" else random.choice(bank.voices(words[0]))
             speed = pace * np.exp(random.normal(0, 0.04 if own else 0.1))
-            return np.concatenate([bank.say(word, voice, speed, random) for word in words])
+            return self._afresh(np.concatenate([bank.say(word, voice, speed, random) for word in words]))
 
         def others(least: int, most: int) -> list[str]:
             return list(random.choice(texts[WORDS:], random.integers(least, most + 1)))
 
         def cut(sound: Floats) -> Floats:
-            kept = int(len(sound) * random.uniform(0.3, 0.65))
-            return sound[:kept] if random.random() < 0.6 else sound[-kept:]
+            """By a microphone, or more softly by the speaker."""
+            sound = sound[:: (way := 1 if random.random() < 0.6 else -1)]
+            loud = np.flatnonzero(np.abs(sound) > np.abs(sound).max() / 20)
+            end, fade = int(loud[0] + (loud[-1] - loud[0]) * random.uniform(0.3, 0.65)), random.choice([1, 80, 900])
+            return (sound[:end] * np.minimum(1, np.arange(end, 0, -1) / fade)).astype(np.float32)[::way]
 
         for text in texts[:WORDS]:
             words = [text, *others(1, 1)] if random.random() < 0.25 else [text]
@@ -100,7 +123,7 @@ class Studio:
             }
             for kind, own in sounds.items():
                 stock.takes[kind].append([self._take(sound, microphone) for sound in own])
-            stock.takes["harsh"].append([self._take(say(words), microphone, harsh=True)])
+            stock.takes["harsh"].append([self._take(say(words), elsewhere, harsh=True)])
             stock.takes["guest"].append([self._take(say(words, own=False), None)])
         return vars(stock)
 

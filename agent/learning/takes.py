@@ -28,6 +28,8 @@ PEERS, RIVALS = 5, 4  # the takes that one is lined up with, of its own tags and
 SHOWN = 3  # of a word's takes, the latest stand for it as a rival
 ALIKE = 0.75  # the likeness from which two sounds are taken for one word
 STRETCH = 9  # frames: about a syllable
+WEAK_DB = 24  # under a take's peak lie breaths and trailing sounds, which come and go from one saying to the next
+EDGE = 3  # frames in which a word that was cut off falls silent
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,13 @@ def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> dict[int, Take]:
 class _Sketch(NamedTuple):
     gist: Floats  # the direction of its frames' sum
     timbre: Floats
+    loudness: Floats  # of each frame of speech, from 1 at the peak to 0 where it is faint
+    edges: list[float]  # how abruptly its loud part begins, and ends
+
+
+def _edges(levels_db: Floats, loud: NDArray[np.int64]) -> list[float]:
+    outside = np.clip([loud[0] - EDGE, loud[-1] + EDGE], 0, len(levels_db) - 1)
+    return [min(2.0, float(step) / WEAK_DB) for step in levels_db[loud[[0, -1]]] - levels_db[outside]]
 
 
 _SKETCHES: WeakKeyDictionary[Taught, _Sketch] = WeakKeyDictionary()
@@ -73,7 +82,11 @@ _SKETCHES: WeakKeyDictionary[Taught, _Sketch] = WeakKeyDictionary()
 def _sketch(take: Taught) -> _Sketch:
     if take not in _SKETCHES:
         said = take.said(0, len(take.spoken))
-        _SKETCHES[take] = _Sketch(unit(take.sounds.sum(axis=0)), timbre_of(said.timbre, said.levels_db))
+        loudness = (1 + (said.levels_db - said.levels_db.max()) / WEAK_DB).clip(0, 1)
+        edges = _edges(take.frames.levels_db, take.spoken[loudness > 0.5])
+        _SKETCHES[take] = _Sketch(
+            unit(take.sounds.sum(axis=0)), timbre_of(said.timbre, said.levels_db), loudness, edges
+        )
     return _SKETCHES[take]
 
 
@@ -145,7 +158,8 @@ class Comparer:
         together = unit(np.sum([self._sounds[n][self._along(take, n)[1]] for n in near[:3]], axis=0))
         among = [max(self.likeness(peer, n) for n in near if n != peer) for peer in near] if others else [0.0]
         usual = float(np.median([len(self._sounds[n]) for n in near]))
-        voices = [_sketch(self.examples[n]).timbre for n in (take, best, near[-1])]
+        mine, *sketches = (_sketch(self.examples[n]) for n in (take, *near))
+        covered = np.vecdot(theirs, own[self._along(best, take)[1]])
         return [
             *self._along(take, best)[0],
             *self._along(best, take)[0],
@@ -164,7 +178,11 @@ class Comparer:
             self.rival(take)[0],
             self.rival(best)[0],
             self.rival(take)[1] is not None,
-            *(math.log1p(np.linalg.norm(voices[1] - other)) for other in voices[::2]),
+            *(math.log1p(np.linalg.norm(sketches[0].timbre - other.timbre)) for other in (mine, sketches[-1])),
+            float(np.average(covered, weights=sketches[0].loudness)),
+            float(np.log(mine.loudness.sum() / np.median([s.loudness.sum() for s in sketches])).clip(-2, 2)),
+            *mine.edges,
+            *sketches[0].edges,
         ]
 
 
