@@ -1,4 +1,4 @@
-"""The page's heavy work, in a process of its own at the lowest priority. A line of JSON asks, and a line answers."""
+"""The page's heavy work, in a process of its own at a low priority. A line of JSON asks, and a line answers."""
 
 import asyncio
 import base64
@@ -31,6 +31,7 @@ from acorns.protocols.speech import Floats
 from acorns.protocols.steps import Lesson
 
 IDLE_SECONDS = 300  # after which the process ends, and gives its memory back
+NICENESS = 10  # someone waits for the answer, which at the lowest priority takes minutes on a busy machine
 
 
 class Appraiser:
@@ -126,7 +127,7 @@ class _Jobs:
 
 def main() -> None:
     if hasattr(os, "nice"):
-        os.nice(19)
+        os.nice(NICENESS)
 
     def say(**answer: object) -> None:
         print(json.dumps(answer, default=jsonable), flush=True)
