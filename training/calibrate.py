@@ -1,7 +1,7 @@
 """Fits a preset's calibration on simulated lessons: `python -m training.calibrate WORK --preset NAME`.
 
-First the search's costs, then the weights between rivals, and last the network that judges a word. Each kind of false
-word is weighed so that it stays within its allowance.
+First the search's costs, then the weights between rivals, then the networks that judge a word, and last what casts
+doubt on a command. Each kind of false word is weighed so that it stays within its allowance.
 """
 
 import argparse
@@ -16,55 +16,22 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.decoding.calibration import FOLDER, Calibration, Judge
-from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.decoding.evidence import Match, Setting, discord
-from acorns.agent.decoding.judging import Judged
-from acorns.agent.decoding.remainder import measured
-from acorns.agent.decoding.search import Costs, Ending, Search
+from acorns.agent.decoding.search import Costs, Search
 from acorns.agent.decoding.track import explained_by
-from acorns.agent.learning.examples import Taught
-from acorns.agent.learning.learner import MatrixLearner
 from acorns.agent.learning.vocabulary import Vocabulary
-from acorns.agent.parts.episode import Episode
 from acorns.agent.parts.preset import Preset
 from acorns.agent.presets import PRESETS
-from acorns.protocols.speech import RATE, Codebook, Features, Labels, Utterance, slot_of
-from training.judge import Candidate, fit_judge, regression
+from acorns.protocols.speech import Features
+from training.doubts import fit_doubts
+from training.judge import Candidate, fit_judge
 from training.lessons import Course, Trial, courses_of
+from training.trying import learned, looks, truth
 
 START = Costs(background=0.5, frame=0.0, pause=0.25, stay=0.04, skip=0.06, word=0.8, nat=0.5)
 STRIDES = Costs(background=0.2, frame=0.06, pause=0.1, stay=0.04, skip=0.06, word=0.4, nat=0.2)
 STRAY = 0.07  # a stray word in the search's path, against a missing one: the judge may yet refuse it
-TALK_MINUTES = 12  # that each lesson is tried on
-DOUBTED, AWAITED = 0.04, 0.03  # the shares of good commands that may be doubted, and taken for unfinished
-
-
-def learned(preset: Preset, calibration: Calibration, course: Course) -> Vocabulary:
-    blank = MatrixLearner(preset).vocabulary
-    episodes = (
-        (Episode(n, lambda: np.zeros(0, np.float32), dict.fromkeys(tags, 1.0)), frames)
-        for n, (tags, frames) in enumerate(course.taught)
-    )
-    taught = [Taught.of(episode, frames) for episode, frames in episodes if len(frames)]
-    codebook = preset.quantizer.fit((example.sounds for example in taught), blank.codebook)
-    background = replace(blank.background, costs=calibration.costs)
-    return replace(blank, calibration=calibration, background=background, codebook=codebook).fitted(taught).contrasted()
-
-
-def truth(
-    known: Vocabulary, trial: Trial, utterance: int, concept: int, place: Ending, any_value: bool = False
-) -> int | None:
-    """Which of the trial's words this is; with `any_value`, also if only its slot is right."""
-    start, end = ((utterance + at * known.preset.frame_samples) / RATE for at in (place.start, place.end))
-    for number, (tag, first, last) in enumerate(trial.words):
-        texts = known.concepts[concept].tags
-        same = tag in texts or (
-            trial.kind == "talk" and any(text in tag or tag in text for text in texts if len(tag) > 2)
-        )
-        same |= any_value and known.concepts[concept].slot == slot_of(tag) != ""
-        if same and min(end, last) - max(start, first) > 0.4 * min(end - start, last - first):
-            return number
-    return None
+TALK_MINUTES = 10  # that each lesson is tried on
 
 
 def fit_costs(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Costs:
@@ -103,32 +70,6 @@ def fit_costs(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Costs:
     return best
 
 
-class _Watched(Decoder):
-    """Keeps every look that it takes at a word."""
-
-    looks: list[Judged]
-
-    def judge(self, ended: bool) -> list[Judged]:
-        self.looks += (judged := super().judge(ended))
-        return judged
-
-
-def looks(known: Vocabulary, trial: Trial) -> Iterator[tuple[int, _Watched]]:
-    """Each utterance's id, and its listener once it has ended."""
-    quantizer, codebook = known.preset.quantizer.open(known.codebook), known.codebook
-    for message in (message for heard in trial.heard for message in quantizer.push(heard)):
-        if isinstance(message, Codebook):
-            codebook = message
-        elif isinstance(message, Utterance) and message.state == "started":
-            listener = _Watched(known.preset, known.lexicon, known.usage, known.calibration, codebook, message)
-            listener.looks = []
-        elif isinstance(message, Labels):
-            listener.push(message)
-        else:
-            listener.finish(message)
-            yield message.id, listener
-
-
 def fit_rivalry(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Calibration:
     """The sharpness and the weight of tone under which the right one of several rivals is likeliest."""
     contests = []
@@ -152,8 +93,9 @@ def fit_rivalry(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Calib
         odds = (([tried.rivalry(*rival) for rival in measures], right) for measures, right in contests)
         return sum(math.log(sum(map(math.exp, each))) - each[right] for each, right in odds)
 
-    grid = product((0.75, 1, 1.25, 1.5, 2), (0, 2, 4, 6, 9, 13, 18), (0.3, 0.4, 0.5, 0.6, 0.7))
-    return min((replace(known[0].calibration, sharpness=s, tone=t, twins=w) for s, t, w in grid), key=surprise)
+    grid = product((1, 1.25, 1.5, 2), (0.3, 0.4, 0.5, 0.6), (0, 0.8, 1.6, 2.4), (0, 2, 3.5, 5, 7, 10))
+    tried = (replace(known[0].calibration, sharpness=s, twins=w, blur=b, tone=t) for s, w, b, t in grid)
+    return min(tried, key=surprise)
 
 
 def candidates(known: Vocabulary, course: Course, trials: Sequence[Trial]) -> Iterator[Candidate]:
@@ -170,27 +112,6 @@ def candidates(known: Vocabulary, course: Course, trials: Sequence[Trial]) -> It
                     yield Candidate(course.kind, trial.kind, seen[0].judge, place < 0, measures, settled)
 
 
-def fit_remainder(fitted: Calibration, known: Sequence[Vocabulary], courses: Sequence[Course]) -> Calibration:
-    """Tells commands with a strange word in them from good ones by their least familiar frame, and where they end."""
-    least, intruded, finalities = [], [], []
-    for vocabulary, course in zip(known, courses, strict=True):
-        for trial in course.trials if course.kind.startswith("commands") else ():
-            for utterance, listener in looks(vocabulary, trial):
-                last = [word for word in listener.looks if word.settled]
-                right = [w.span for w in last if truth(vocabulary, trial, utterance, w.concept, w.place) is not None]
-                if len(right) == len(trial.words) > 1:
-                    at, measures, finality = measured(vocabulary.usage, listener.track.passage(True).frames, right)
-                    if len(within := measures[(at >= right[0][0]) & (at < right[-1][1])]):
-                        least.append(within[within[:, 0].argmin()])
-                        intruded.append(trial.kind == "intruded")
-                        finalities.append(finality)
-    rows, strange = np.array(least), np.array(intruded)
-    fitted = replace(fitted, novelty=regression(rows, strange), finality=float(np.quantile(finalities, AWAITED)))
-    fitted.novelty[-1] -= np.quantile(fitted.novelty_odds(rows[~strange]), 1 - DOUBTED)
-    print(f"commands with a strange word: {(fitted.novelty_odds(rows[strange]) > 0).mean():.2f} doubted")
-    return fitted
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
@@ -200,24 +121,25 @@ def main() -> None:
     courses = courses_of(arguments.work, preset)
     talk = courses.pop([course.kind for course in courses].index("talk")).trials
     # Until the judge is fitted it reports no word, and so looks at each for as long as it may.
-    size, some = len(Match._fields) + len(Setting._fields), [*courses[:15], *courses[15::2]]
+    size, some = len(Match._fields) + len(Setting._fields), [*courses[:15], *courses[15::4]]
     deaf = np.zeros((len(Judge), size + 1, 0), np.float32), np.array([[0] * size + [-99]] * len(Judge), np.float32)
-    fitted = Calibration(START, 1.0, 0.0, 0.0, *deaf, np.ones((len(Judge), 2), np.float32), np.zeros(5, np.float32), 0)
+    surety, doubts = np.ones((len(Judge), 2), np.float32), (np.zeros(5, np.float32), np.zeros(7, np.float32))
+    fitted = Calibration(START, 1.0, 0.0, 0.0, 0.0, *deaf, surety, *doubts, aside=0, finality=0)
     fitted = replace(fitted, costs=fit_costs([learned(preset, fitted, course) for course in some], some))
     known = [learned(preset, fitted, course) for course in courses]
-    fitted = fit_remainder(fit_rivalry(known, courses), known, courses)
+    fitted = fit_rivalry(known, courses)
     found, tried = list[Candidate](), defaultdict[tuple[str, str], float](float)
     for number, (vocabulary, course) in enumerate(zip(known, courses, strict=True)):
         if course.kind.endswith("tones"):  # they show how to tell rivals apart, and little of what is a word
             continue
         # English words that were cut out of talk are really said in it, as parts of other words.
-        alone, cut = course.kind.startswith(("lone", "crowd")), course.kind.endswith(("reader", "strangers"))
+        alone, cut = course.kind.startswith(("lone", "once", "crowd")), course.kind.endswith(("reader", "strangers"))
         minutes = TALK_MINUTES * (not cut) if alone else 3
         trials = [*course.trials, *(talk[(number * TALK_MINUTES + n) % len(talk)] for n in range(minutes))]
         found += candidates(replace(vocabulary, calibration=fitted), course, trials)
         for trial in trials:
             tried[course.kind, trial.kind] += trial.seconds / 3600 if trial.kind == "talk" else max(1, len(trial.words))
-    save(preset, fit_judge(fitted, found, tried))
+    save(preset, fit_doubts(fit_judge(fitted, found, tried), known, courses))
 
 
 def save(preset: Preset, fitted: Calibration) -> None:

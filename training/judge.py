@@ -25,9 +25,11 @@ ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in o
     ("lone", "unknown"): 0.015,  # that person's other words
     ("lone", "near"): 0.1,  # and rhymes and half phrases
     ("lone", "foreign"): 0.09,  # other people's unknown words
+    ("once", "talk"): 0.8,  # with one take, which does not show how the word varies
+    ("once", "unknown"): 0.06,
     ("crowd", "talk"): 0.8,  # words taught alone by several
-    ("crowd", "unknown"): 0.03,
-    ("crowd", "foreign"): 0.03,
+    ("crowd", "unknown"): 0.05,
+    ("crowd", "foreign"): 0.05,
     ("strings", "talk"): 30.0,
     ("commands", "talk"): 4.0,  # words that would make a command stand
     ("free", "other"): 0.05,
@@ -134,6 +136,9 @@ def fit_judge(fitted: Calibration, found: Sequence[Candidate], tried: Mapping[Gr
         for key in sorted({(word.course, word.trial) for word in words}):
             print(judge.name, *key, *(f"{reported[*key, right] / tried[key]:.2f}" for right in (True, False)))
         near = (best > -2) & [word.trial != "near" for word in words]
-        networks.append((hidden, weights, regression(best[near], np.array([word.right for word in words])[near])))
+        surety = regression(best[near], np.array([word.right for word in words])[near])
+        if judge == Judge.GIVEN:  # a value too many spoils a command as one too few does, so the bar is even odds
+            weights[len(hidden) - 1], surety[1] = weights[len(hidden) - 1] + surety[1] / surety[0], 0
+        networks.append((hidden, weights, surety))
     hidden, weights, surety = map(np.array, zip(*networks, strict=True))
     return replace(fitted, hidden=hidden, weights=weights, surety=surety)

@@ -20,7 +20,7 @@ from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 from training.banks import Bank, Banks
 from training.material import Clip, Material, Span
-from training.rooms import Home, Microphone
+from training.rooms import Home, Microphone, faded
 
 Piece = tuple[str, Floats]  # a tag, or "" for what has none, and its sound
 
@@ -42,7 +42,7 @@ class Course:
     trials: list[Trial]
 
 
-def _halved(course: Course, tags: set[str], takes: int) -> Course:
+def _halved(course: Course, kind: str, tags: set[str], takes: int | None) -> Course:
     """With only these words, and so many takes of each. The other words are then unknown."""
     taught = [episode for tag in sorted(tags) for episode in [e for e in course.taught if e[0] == [tag]][:takes]]
     trials = []
@@ -51,7 +51,18 @@ def _halved(course: Course, tags: set[str], takes: int) -> Course:
             trials.append(trial)
         elif trial.kind in ("alone", "stranger"):
             trials.append(replace(trial, kind="unknown" if trial.kind == "alone" else "foreign", words=[]))
-    return Course(course.kind, taught, trials)
+    return Course(kind, taught, trials)
+
+
+def _variants(course: Course) -> list[Course]:
+    """A lesson of lone words, each half of it, and if its words were really said again, two thirds said once."""
+    if not course.kind.startswith(("lone", "crowd")):
+        return [course]
+    tags = list(dict.fromkeys(own[0] for own, _ in course.taught))
+    found = [course, *(_halved(course, course.kind, {*half}, None) for half in (tags[::2], tags[1::2]))]
+    if course.kind in ("lone synthetic", "lone reader"):
+        found.append(_halved(course, course.kind.replace("lone", "once"), {*tags} - {*tags[::3]}, 1))
+    return found[:1] if course.kind.endswith("tones") else found
 
 
 class School:
@@ -100,7 +111,7 @@ class School:
         return sorted({tag for tag, _, _ in words}), speech_features(self._ears, audio)
 
     def lone_words(self, bank: Bank, shortest: float, crowd: bool) -> list[Course]:
-        """Words and phrases that are taught on their own, by one person or by several; and half of that lesson."""
+        """Words and phrases that are taught on their own, by one person or by several."""
         random, texts = self._random, [text for text in bank.words if bank.name != "synthetic" or ":" not in text]
         texts = self._some([text for text in texts if bank.length(text) > shortest], len(texts))
         if bank.name == "tones":  # whole sets of tones
@@ -143,8 +154,7 @@ class School:
             later = Microphone(seed, one_sitting and not harsh and random.random() < 0.6)
             heard = self._in_a_home(pieces, harsh, later if own and not crowd else None, kind == "television")
             trials.append(self._trial(kind, *heard))
-        whole = Course(f"{'crowd' if crowd else 'lone'} {bank.name}", taught, trials)
-        return [whole, _halved(whole, set(texts[: count // 2]), takes if crowd or random.random() < 0.5 else 1)]
+        return [Course(f"{'crowd' if crowd else 'lone'} {bank.name}", taught, trials)]
 
     def sentences(self, bank: Bank, slots: int, terse: bool = False) -> list[Course]:
         """Commands that fill so many slots, among words that mean nothing; with none, strings of ten short words.
@@ -226,19 +236,26 @@ class School:
     def talk(self) -> Iterator[Trial]:
         """A minute each of what must be ignored: sentences with pauses in several languages, music and sounds."""
         foreign = [clip for clip in self._material.of("sentence") if not clip.words and clip.length < 3 * RATE]
-        for minute in range(48):
+        english = [clip for clip in self._material.of("sentence") if clip.words]
+        for minute in range(84):
             if minute % 12 == 11:
                 sounds = [
                     self._home.sound(kind, 6 * RATE) for kind in ("music", "sounds", "sounds", "music", "beeps") * 2
                 ]
                 yield self._trial("talk", 0.1 * np.concatenate(sounds), [])
                 continue
-            clips, now, words, audio = foreign if minute % 4 == 0 else self._sentences, 0.0, list[Span](), []
+            clips = (foreign, self._sentences, english, english, english)[minute % 5]
+            now, words, audio, random = 0.0, list[Span](), [], self._random
             while now < 60:
-                clip: Clip = clips[self._random.integers(len(clips))]
-                sound = np.concatenate([self._material.audio(clip), self._pause(0.1, 1.2)[1]])
-                audio.append(self._home.heard(sound, self._random.random() < 0.15)[0])
-                words += [(text, now + start, now + end) for text, start, end in clip.words]
+                clip: Clip = clips[random.integers(len(clips))]
+                said, first, last = clip.words, 0.0, clip.length / RATE
+                if clips is english and random.random() < 0.6:  # a remark of a few words
+                    said = said[random.integers(len(said)) :][: random.integers(2, 7)]
+                    first, last = said[0][1], said[-1][2]
+                remark = faded(self._material.audio(clip, int(first * RATE), int(last * RATE)))
+                sound = self._home.heard(np.concatenate([remark, self._pause(0.1, 1.2)[1]]), random.random() < 0.15)[0]
+                audio.append(sound * np.float32(10 ** random.uniform(-1, 0)))  # some sit further away
+                words += [(text, now + start - first, now + end - first) for text, start, end in said]
                 now += len(sound) / RATE
             yield self._trial("talk", np.concatenate(audio), words)
 
@@ -272,4 +289,5 @@ def courses_of(work: Path, preset: Preset) -> list[Course]:
         for lock in folder.glob("*.lock"):
             FileLock(lock).acquire().lock.release()
         (folder / "done").touch()
-    return [course for saved in sorted(folder.glob("*.pickle")) for course in pickle.loads(saved.read_bytes())]
+    parts = (pickle.loads(saved.read_bytes()) for saved in sorted(folder.glob("*.pickle")))
+    return [variant for part in parts for course in part for variant in _variants(course)]

@@ -29,17 +29,21 @@ class Judge(IntEnum):
 class Calibration:
     costs: Costs
     sharpness: float  # log odds between rivals, for each unit of their totals
-    tone: float  # and for each unit of their pitch contours' discord, times their likeness beyond `twins`
-    twins: float
+    twins: float  # the likeness beyond which two words may differ in tone alone. For each unit beyond it:
+    blur: float  # the sharpness falls by this,
+    tone: float  # and a unit of discord between their pitch contours counts this much
     hidden: Floats  # for each judge: from the measures and 1 to its units
     weights: Floats  # from the measures, 1 and those units to the log odds
     surety: Floats  # the slope and the offset from those to the log odds that a word is right
     novelty: Floats  # from the measures of `Usage` and 1 to the log odds that speech is unlike the lessons'
+    misfit: Floats  # from `misfits` and 1 to the log odds that a slot's value stands in for an unknown word
+    aside: float  # frames: the most that the loud part of one word lasts
     finality: float  # above which a command has ended
 
     def rivalry(self, behind: float, discord: float, likeness: float) -> float:
         """A rival's log odds against the word that the search put first."""
-        return -self.sharpness * behind - self.tone * discord * max(0.0, likeness - self.twins)
+        beyond = max(0.0, likeness - self.twins)
+        return -max(0.0, self.sharpness - self.blur * beyond) * behind - self.tone * beyond * discord
 
     def odds(self, measures: Sequence[float], judge: Judge) -> float:
         """The log odds that the word was said, with a false word weighed as the graver error: above 0 is reported."""
@@ -50,8 +54,9 @@ class Calibration:
         slope, offset = self.surety[judge].tolist()
         return 0.5 + 0.5 * math.tanh((slope * odds + offset) / 2)
 
-    def novelty_odds(self, measures: Floats) -> Floats:
-        return np.asarray(measures @ self.novelty[:-1] + self.novelty[-1])
+
+def linear(weights: Floats, measures: Floats) -> Floats:
+    return np.asarray(measures @ weights[:-1] + weights[-1])
 
 
 @cache

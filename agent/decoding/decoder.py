@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.decoding.calibration import Calibration
+from acorns.agent.decoding.calibration import Calibration, linear
 from acorns.agent.decoding.evidence import FAR, NEAR
 from acorns.agent.decoding.judging import SLACK, Court, Judged
 from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.decoding.remainder import beside_commands, beside_words
+from acorns.agent.decoding.remainder import beside_commands, beside_words, misfits
 from acorns.agent.decoding.search import Search
 from acorns.agent.decoding.track import Track, explained_by
 from acorns.agent.decoding.usage import Usage
@@ -187,7 +187,9 @@ class Decoder:
         if commands := [list(own) for _, own in groupby(values, lambda word: word.command)]:
             spans = [[word.span for word in command] for command in commands]
             novel, doubtful, final = beside_commands(self._usage, self._calibration, frames, spans, plain)
-            novel, doubtful = novel + [w.span for w in self._contradicted], doubtful or bool(self._contradicted)
+            unfit = linear(self._calibration.misfit, misfits([word.match for word in values])) > 0
+            suspect = [word.span for word in (*self._contradicted, *compress(values, unfit))]
+            novel, doubtful = novel + suspect, doubtful or bool(suspect)
             whole = lexicon.shapes.is_whole(lexicon.concepts[word.concept] for word in commands[-1])
             heard = replace(heard, doubtful=doubtful, complete=(final and whole) or told[-1] is not values[-1])
         else:

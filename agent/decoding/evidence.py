@@ -117,8 +117,11 @@ def discord(lexicon: Lexicon, words: Sequence[Ending], sound: Passage) -> list[t
     """For each word: how much further its pitch contour lies from what was heard than the first's does; and how alike
     their matrices are, since pitch tells words apart only where little else does."""
     concepts = [lexicon.concepts[word.concept] for word in words]
-    heard = tune_of(sound.frames.pitch[words[0].start : words[0].end])
-    apart = np.log1p(np.abs([concept.tune - heard for concept in concepts]).mean(axis=1))
+    if len(words) == 1 or concepts[0].in_sentences:  # there, pitch is mostly the sentence's
+        return [(0.0, 0.0)] * len(words)
+    tunes = np.array([tune_of(sound.frames.pitch[words[0].start : words[0].end]), *(c.tune for c in concepts)])
+    shapes = tunes / np.sqrt(np.square(tunes).mean(axis=1, keepdims=True) + 1)  # people differ in their range
+    apart = np.abs(shapes[1:] - shapes[0]).mean(axis=1)
     alike = [1.0, *(float(align(other.matrix, concepts[0].matrix)[0].mean()) for other in concepts[1:])]
     return list(zip(np.nan_to_num(apart - apart[0]).tolist(), alike, strict=True))
 

@@ -61,7 +61,7 @@ class Court:
             if len(found) > RIVALS:
                 break
         words, fitted = list(found.values()), self._calibration
-        apart = discord(self._lexicon, words, sound) if len(words) > 1 else [(0.0, 1.0)]
+        apart = discord(self._lexicon, words, sound)
         odds = [fitted.rivalry(max(0.0, word.total - w.total), *d) for w, d in zip(words, apart, strict=True)]
         return sorted(((w, o - max(odds)) for w, o in zip(words, odds, strict=True)), key=lambda rival: -rival[1])
 

@@ -168,7 +168,7 @@ class Search:
     def __init__(self, lexicon: Lexicon, costs: Costs, bonus: Floats | float = 0.0) -> None:
         self._lexicon, self._costs, self.now = lexicon, costs, 0
         surprise, lags, count = lexicon.grammar.surprise, len(lexicon.rows), len(lexicon.concepts)
-        self._moves = costs.nat * lexicon.grammar.moves
+        self._moves = np.float32(costs.nat) * lexicon.grammar.moves
         self._fees = np.full(count, costs.word, np.float32) - bonus
         dead = np.full(lags, DEAD, np.float32)
         self._tokens = _Tokens(dead, np.zeros(lags, np.float32), np.zeros(lags, np.int64), np.zeros(count, np.int64))

@@ -11,6 +11,7 @@ from acorns.protocols.speech import Floats
 
 LOUD_DB = 25  # frames further under a word's peak do not show the voice
 SPREAD, SPREAD_WEIGHT = 0.45, 20  # how far one voice's words differ, until this many sayings show otherwise
+IMAGINED, STRANGEST = 4, 2.0  # sayings at the distance that this spread expects; and beyond this, all voices are alike
 
 
 @cache
@@ -36,9 +37,14 @@ class Teachers:
         count = max(1, len(timbres))
         self.mean = timbres.sum(axis=0) / np.float32(count)
         scatter = (timbres - self.mean).T @ (timbres - self.mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
-        self._precision = np.linalg.inv(scatter / (count - 1 + SPREAD_WEIGHT) * (1 + 1 / count)) / TIMBRE
+        self._inverse = np.linalg.inv(scatter)
+        # Each saying's own distance, as if it had been left out. Some voices vary far more than others.
+        own = np.vecdot((timbres - self.mean) @ self._inverse, timbres - self.mean) * count / max(1, count - 1)
+        expected = TIMBRE / (count + SPREAD_WEIGHT - 1) * (1 + 1 / count)
+        left_out = np.log(own / (1 - own) * count / (count - 1) + 1e-9) if count > 2 else np.zeros(0)
+        self._usual = (float(left_out.sum()) + IMAGINED * math.log(expected)) / (len(left_out) + IMAGINED)
 
     def strangeness(self, timbre: Floats) -> float:
-        """The logarithm of the squared Mahalanobis distance a value: about 0 for a teacher, 1 or 2 for others."""
+        """The logarithm of a squared Mahalanobis distance, less the teachers' own: about 0 for them, 1 for others."""
         difference = timbre - self.mean
-        return math.log(difference @ self._precision @ difference + 1e-9)
+        return min(STRANGEST, math.log(difference @ self._inverse @ difference + 1e-9) - self._usual)

@@ -53,7 +53,8 @@ def tune_of(pitch: Floats) -> Floats:
     if len(at) < 4:
         return np.full(TUNE, np.nan, np.float32)
     leaps = np.diff(pitch[at], prepend=pitch[at[0]])
-    leaps -= 12 * np.round(leaps / 12)  # no voice leaps an octave from one frame to the next, but its estimate does
+    # No voice moves so fast, but its estimate may leap an octave.
+    leaps -= 12 * np.round(leaps / 12) * (np.abs(leaps) > 4 + 2 * np.diff(at, prepend=at[0]).clip(max=4))
     contour = (
         np.interp(np.linspace(at[0], at[-1], 2 * TUNE + 2)[1:-1], at, np.cumsum(leaps)).reshape(TUNE, 2).sum(axis=1) / 2
     )

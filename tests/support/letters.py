@@ -18,10 +18,13 @@ BY_LIKENESS = Calibration(
     sharpness=1.0,
     tone=0.0,
     twins=0.0,
+    blur=0.0,
     hidden=np.zeros((len(Judge), MEASURES + 1, 0)),
     weights=np.array([[20, *[0] * (MEASURES - 1), -12]] * len(Judge)),
     surety=np.array([[1.0, 0.0]] * len(Judge)),
     novelty=np.array([-1, 0, 0, 0, 0.45]),
+    misfit=np.array([-1, 0, 0, 1, 0, 0, -0.15]),
+    aside=20,
     finality=-0.2,
 )
 

@@ -72,4 +72,5 @@ def test_a_contour_is_the_same_in_any_voice_and_through_an_octave_error():
     assert np.allclose(tune_of(rising + 9), tune_of(rising), atol=1e-4) and np.allclose(
         tune_of(leaping), tune_of(rising), atol=1e-4
     )
+    assert tune_of(np.array([35, 35, 34, 32, 0, 0, 0, 25, 24, 24], np.float32))[-1] < -3  # a fall through a creak
     assert (np.diff(tune_of(rising)) > 0).all() and np.isnan(tune_of(np.zeros(12, np.float32))).all()
