@@ -18,7 +18,7 @@ from training.trying import looks, truth
 
 # The shares of good commands that may be doubted for each of two reasons, and taken for unfinished.
 DOUBTED, AWAITED = 0.03, 0.03
-ASIDES = 0.9  # the share of words that are brief enough to be an aside
+ASIDES = 0.75  # the share of words that are brief enough to be an aside
 
 
 def _bounded(rows: Sequence[Floats], bad: Sequence[bool], share: float, name: str) -> Floats:

@@ -30,7 +30,7 @@ ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in o
     ("crowd", "talk"): 0.8,  # words taught alone by several
     ("crowd", "unknown"): 0.05,
     ("crowd", "foreign"): 0.05,
-    ("strings", "talk"): 30.0,
+    ("strings", "talk"): 60.0,
     ("commands", "talk"): 4.0,  # words that would make a command stand
     ("free", "other"): 0.05,
 }
@@ -124,7 +124,7 @@ def fit_judge(fitted: Calibration, found: Sequence[Candidate], tried: Mapping[Gr
     found = [word for word in found if word.settled.any() and id(word) not in twice]
     kinds = {
         Judge.ALONE: [word for word in found if word.judge == Judge.ALONE],
-        Judge.INSIDE: [word for word in found if word.judge == Judge.INSIDE],
+        Judge.INSIDE: [word for word in found if word.judge == Judge.INSIDE and word.group[0] in ("free", "strings")],
         Judge.COMMAND: [word for word in found if word.judge == Judge.GIVEN],
         Judge.GIVEN: [word for word in found if word.judge == Judge.GIVEN and word.trial != "talk"],
     }

@@ -87,9 +87,9 @@ class Seeker:
             shared = np.sort(np.delete(shared, seed, axis=2))[
                 ..., (len(own) - 1) * 2 // 3 if seen else (len(own) + 2) // 7 :
             ]
-            shared = (shared.mean(axis=2) + shared[..., 0]) / 2
+            wavering, shared = shared.std(axis=2), (shared.mean(axis=2) + shared[..., 0]) / 2
             chance, spread = others.mean(axis=2), others.std(axis=2) + 0.05
-            heights = (shared - chance) / spread
+            heights = (shared - chance) / (spread + wavering)  # matches that share only a part of it waver
             start, length = at = np.unravel_index(heights.argmax(), heights.shape)
             if heights[at] > height:
                 height, bar = (
