@@ -10,7 +10,7 @@ from unittest.mock import patch
 import numpy as np
 from accuracy_common import exact, listen_to, percent, report, tags_in, task, teach
 
-from acorns.agent.decoding import listener
+from acorns.agent.decoding import decoder
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.quantizer.slvq import Slvq
 
@@ -38,7 +38,7 @@ def flat_background(known):
         1e-6
     )
     mean = np.mean([(example.sounds @ centroids.T).max(axis=1).mean() for example in known.examples.values()])
-    return patch.object(listener, "explained_by", lambda _, sounds, labels: np.full(len(labels), mean, np.float32))
+    return patch.object(decoder, "explained_by", lambda _, sounds, labels: np.full(len(labels), mean, np.float32))
 
 
 for name, fold in TASKS:
