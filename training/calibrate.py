@@ -30,7 +30,7 @@ from training.trying import learned, looks, truth
 
 START = Costs(background=0.5, frame=0.0, pause=0.25, stay=0.04, skip=0.06, word=0.8, nat=0.5)
 STRIDES = Costs(background=0.2, frame=0.06, pause=0.1, stay=0.04, skip=0.06, word=0.4, nat=0.2)
-STRAY = 0.07  # a stray word in the search's path, against a missing one: the judge may yet refuse it
+STRAY = 0.15  # a stray word in the search's path, against a missing one: the judge may yet refuse it
 TALK_MINUTES = 10  # that each lesson is tried on
 
 

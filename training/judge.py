@@ -17,7 +17,8 @@ from acorns.protocols.speech import Floats
 Group = tuple[str, str]  # the kinds of a lesson and of a trial
 
 MEMBERS, UNITS = 4, 8  # each network is the mean of several, which go wrong in different places
-DECAY, ROUNDS, STEPS = 1e-3, 7, 40
+ROUNDS, STEPS = 7, 40
+DECAY = dict.fromkeys(Judge, 1e-3) | {Judge.GIVEN: 5e-3}  # that one has few false words to learn from
 FIRST_LOOK = 0.15  # it decides only whether a word is added
 SAME_WORD = 0.82  # Debian's packages hold some words twice, under two names; a likeness above this gives them away
 ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in one trial
@@ -87,7 +88,7 @@ def _fit(judge: Judge, found: Sequence[Candidate], amounts: Mapping[Group, float
             each = odds(rows)
             errors = surprise(each[:, 1:].amax(1), target, weight) + FIRST_LOOK * surprise(each[:, 0], target, weight)
             size = hidden.weight.square().sum() + out.square().sum() + 0.2 * direct.weight.square().sum()
-            (total := errors * len(rows) / weights[right].sum() + DECAY * size / MEMBERS).backward()
+            (total := errors * len(rows) / weights[right].sum() + DECAY[judge] * size / MEMBERS).backward()
             return total
 
         optimiser.step(loss)
