@@ -104,7 +104,10 @@ class School:
 
     def _trial(self, kind: str, audio: Floats, words: list[Span]) -> Trial:
         frontend = Frontend(self._ears)
-        return Trial(kind, frontend.push(audio) + frontend.finish(), len(audio) / RATE, words)
+        heard = frontend.push(audio) + frontend.finish()
+        if kind in ("television", "run-on") and self._random.random() < 0.5:  # the talk has gone on for long
+            heard = [replace(one, amid_talk=True) if isinstance(one, Utterance) else one for one in heard]
+        return Trial(kind, heard, len(audio) / RATE, words)
 
     def _episode(self, pieces: Sequence[Piece], microphone: Microphone | None = None) -> tuple[list[str], Frames]:
         audio, words = self._in_a_home(pieces, False, microphone)

@@ -68,5 +68,5 @@ def looks(known: Vocabulary, trial: Trial) -> Iterator[tuple[int, _Watched]]:
         elif isinstance(message, Labels):
             listener.push(message)
         else:
-            listener.finish(message)
+            listener.close(message)
             yield message.id, listener

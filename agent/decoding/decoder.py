@@ -168,6 +168,11 @@ class Decoder:
         return words
 
     def finish(self, end: Utterance) -> list[Word | Heard]:
+        messages, heard = self.close(end)
+        return [*messages, self._with_remainder(heard)]
+
+    def close(self, end: Utterance) -> tuple[list[Word], Heard]:
+        """The last words, and all that was heard, without a look at the speech beside them."""
         messages = self._decide(ended=True)
         odds = np.asarray(UNFOUND + np.tanh(self._peaks / 16), np.float32)
         odds[list(self._odds)] = np.maximum(list(self._odds.values()), odds[list(self._odds)])
@@ -177,8 +182,7 @@ class Decoder:
             words.append(replace(word, command=(latest := max(latest, word.command))))
         misses = {word.tag: replace(word, id=0) for word in sorted(self._near_misses, key=lambda word: word.confidence)}
         others = sorted((m for m in misses.values() if all(m.tag != w.tag for w in words)), key=lambda w: -w.confidence)
-        heard = Heard(end.id, end.end_sample, end.voiced, words, others[:CANDIDATES], scores)
-        return [*messages, self._with_remainder(heard)]
+        return messages, Heard(end.id, end.end_sample, end.voiced, words, others[:CANDIDATES], scores)
 
     def _with_remainder(self, heard: Heard) -> Heard:
         lexicon, frames = self._lexicon, self.track.passage(True).frames

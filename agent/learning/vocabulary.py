@@ -59,9 +59,7 @@ class Vocabulary:
     def hear(self, example: Taught) -> Heard:
         listener, frames = self.listen(self.codebook, Utterance(0, "started", 0)), example.frames
         listener.hear(frames, self.preset.quantizer.label(self.codebook, frames.values))
-        heard = listener.finish(Utterance(0, "ended", 0))[-1]
-        assert isinstance(heard, Heard)
-        return heard
+        return listener.close(Utterance(0, "ended", 0))[1]
 
     def fitted(self, examples: Iterable[Taught]) -> Self:
         """From these episodes alone."""
