@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from acorns.agent.decoding.calibration import FOLDER, Calibration, Judge
-from acorns.agent.decoding.evidence import Match, Setting, discord
+from acorns.agent.decoding.evidence import MEASURES, discord
 from acorns.agent.decoding.search import Costs, Search
 from acorns.agent.decoding.track import explained_by
 from acorns.agent.learning.vocabulary import Vocabulary
@@ -28,8 +28,9 @@ from training.judge import Candidate, fit_judge
 from training.lessons import Course, Trial, courses_of
 from training.trying import learned, looks, truth
 
-START = Costs(background=0.5, frame=0.0, pause=0.25, stay=0.04, skip=0.06, word=0.8, nat=0.5)
+START = Costs(background=0.5, frame=0.0, pause=0.15, stay=0.04, skip=0.06, word=1.2, nat=0.5)
 STRIDES = Costs(background=0.2, frame=0.06, pause=0.1, stay=0.04, skip=0.06, word=0.4, nat=0.2)
+BETTER = 0.005  # a step must gain this share of the total: less is chance
 STRAY = 0.15  # a stray word in the search's path, against a missing one: the judge may yet refuse it
 TALK_MINUTES = 10  # that each lesson is tried on
 
@@ -64,7 +65,7 @@ def fit_costs(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Costs:
     for at in range(len(START)):
         for sign in (1, -1):
             tried = Costs(*(round(max(0.0, c + sign * STRIDES[n] * (n == at)), 3) for n, c in enumerate(best)))
-            if (total := errors(tried)) < least:
+            if (total := errors(tried)) < least - BETTER * abs(least):
                 best, least = tried, total
                 break
     return best
@@ -121,7 +122,7 @@ def main() -> None:
     courses = courses_of(arguments.work, preset)
     talk = courses.pop([course.kind for course in courses].index("talk")).trials
     # Until the judge is fitted it reports no word, and so looks at each for as long as it may.
-    size, some = len(Match._fields) + len(Setting._fields), [*courses[:15], *courses[15::4]]
+    size, some = len(MEASURES), [*courses[:15], *courses[15::4]]
     deaf = np.zeros((len(Judge), size + 1, 0), np.float32), np.array([[0] * size + [-99]] * len(Judge), np.float32)
     surety, doubts = np.ones((len(Judge), 2), np.float32), (np.zeros(5, np.float32), np.zeros(7, np.float32))
     fitted = Calibration(START, 1.0, 0.0, 0.0, 0.0, *deaf, surety, *doubts, aside=0, finality=0)

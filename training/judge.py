@@ -11,14 +11,14 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as surprise
 
 from acorns.agent.decoding.calibration import Calibration, Judge
-from acorns.agent.decoding.evidence import Match
+from acorns.agent.decoding.evidence import MEASURES
 from acorns.protocols.speech import Floats
 
 Group = tuple[str, str]  # the kinds of a lesson and of a trial
 
 MEMBERS, UNITS = 4, 8  # each network is the mean of several, which go wrong in different places
 ROUNDS, STEPS = 7, 40
-DECAY = dict.fromkeys(Judge, 1e-3) | {Judge.GIVEN: 5e-3}  # that one has few false words to learn from
+DECAY = dict.fromkeys(Judge, 1e-3) | {Judge.GIVEN: 3e-3}
 FIRST_LOOK = 0.15  # it decides only whether a word is added
 SAME_WORD = 0.82  # Debian's packages hold some words twice, under two names; a likeness above this gives them away
 ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in one trial
@@ -38,7 +38,11 @@ ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in o
 # Of a right word, against a false one with no allowance.
 WORTH = {Judge.ALONE: 3.0, Judge.INSIDE: 3.0, Judge.COMMAND: 2.0, Judge.GIVEN: 1.0}
 # Simulated sentences are joined from words, so they do not show how these behave in real ones.
-OF_THE_VOICE = ("strangeness", "resemblance", "usual_resemblance", "spectral_movement", "contour")
+OF_THE_VOICE = {"strangeness", "resemblance", "usual_resemblance", "spectral_movement", "contour"}
+# Commands hold few false values to learn from, and more measures than these would fit their accidents.
+OF_A_VALUE = {"likeness", "worst", "gain", "speech", "tempo", "lead", "expected", "quiet", "fainter", "loud_talk"}
+OF_A_VALUE |= {"word_before", "word_after", "company", "much_company"}
+UNHEEDED = {Judge.INSIDE: OF_THE_VOICE, Judge.GIVEN: {*MEASURES} - OF_A_VALUE}
 
 
 @dataclass
@@ -67,8 +71,7 @@ def _fit(judge: Judge, found: Sequence[Candidate], amounts: Mapping[Group, float
     """One network's two layers, and each word's odds. A word is committed at its best look, so that is what counts."""
     measures, right = torch.tensor(np.stack([word.looks for word in found])), torch.tensor([w.right for w in found])
     mean, spread = measures.flatten(0, 1).mean(0), measures.flatten(0, 1).std(0) + 1e-2
-    if judge == Judge.INSIDE:
-        spread[[Match._fields.index(name) for name in OF_THE_VOICE]] = torch.inf
+    spread[[MEASURES.index(name) for name in UNHEEDED.get(judge, ())]] = torch.inf
     inputs, weights = (measures - mean) / spread, torch.where(right, WORTH[judge], 1.0)
     groups = {key: torch.tensor([w.group == key for w in found]) & ~right for key in ALLOWED if amounts[key]}
     torch.manual_seed(0)

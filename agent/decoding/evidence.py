@@ -78,6 +78,9 @@ class Setting(NamedTuple):
     fainter: float  # and a slot's value under the loudest speech, likewise
 
 
+MEASURES = Match._fields + Setting._fields
+
+
 def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
     concept, span = lexicon.concepts[word.concept], slice(word.start, word.end)
     speech = sound.frames.speech[span]

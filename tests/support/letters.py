@@ -3,7 +3,7 @@
 import numpy as np
 
 from acorns.agent.decoding.calibration import Calibration, Judge
-from acorns.agent.decoding.evidence import Match, Setting
+from acorns.agent.decoding.evidence import MEASURES
 from acorns.agent.decoding.search import Costs
 from acorns.agent.matrices.concept import TUNE, Concept, Saying
 from acorns.agent.parts.frames import TIMBRE, unit
@@ -12,15 +12,14 @@ from acorns.agent.presets import PRESETS
 PRESET = PRESETS["newborn"]
 WIDTH = PRESET.frontend.layout.sounds
 COSTS = Costs(background=0.5, frame=0.05, pause=0.2, stay=0.06, skip=0.08, word=0.8, nat=0.4)
-MEASURES = len(Match._fields) + len(Setting._fields)
 BY_LIKENESS = Calibration(
     COSTS,
     sharpness=1.0,
     tone=0.0,
     twins=0.0,
     blur=0.0,
-    hidden=np.zeros((len(Judge), MEASURES + 1, 0)),
-    weights=np.array([[20, *[0] * (MEASURES - 1), -12]] * len(Judge)),
+    hidden=np.zeros((len(Judge), len(MEASURES) + 1, 0)),
+    weights=np.array([[20, *[0] * (len(MEASURES) - 1), -12]] * len(Judge)),
     surety=np.array([[1.0, 0.0]] * len(Judge)),
     novelty=np.array([-1, 0, 0, 0, 0.45]),
     misfit=np.array([-1, 0, 0, 1, 0, 0, -0.15]),
