@@ -1,98 +1,123 @@
-"""How long the commands and the client take on a small and a large brain, and what a two-hour file costs.
+"""What the commands, the client and the library cost, on a small and a large brain.
 
-    python benchmarks/commands.py SPEECH [--preset NAME]
+    python benchmarks/commands.py SPEECH [--preset NAME] [--brains DIR]
 
 The small brain has the 120 words of own-voice-3, and the large one grid's 500 sentences.
 """
 
 import argparse
-import json
 import os
-import subprocess
+import shutil
 import sys
 import tempfile
 import time
-from functools import partial
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import psutil
 from live import talk_in
-from usage import usage
+from usage import report, usage
 
-from acorns.protocols.audio import write_audio
+from acorns.agent.brain import Brain
+from acorns.agent.brain_model import load_model
+from acorns.agent.library import Pupil
+from acorns.protocols.audio import rechunk, write_audio
+from acorns.protocols.lessons import read_lesson
 from acorns.protocols.speech import RATE
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
-from harness import ACORNS, Agent, Background, acorns, clip, pause, until, wav
+from harness import ACORNS, Agent, Background, clip, pause, until, wav
+
+LESSONS = {"small": "own-voice-3/s1", "large": "grid/a"}
 
 
-def timed(name, work, runs=5, audio=None):
-    walls = []
-    for _ in range(runs):
-        start = time.monotonic()
-        work()
-        walls.append(time.monotonic() - start)
-    result = {"what": name, "median_s": round(float(np.median(walls)), 3), "load": round(os.getloadavg()[0], 1)}
-    print(json.dumps(result | ({"times_real_time": round(audio / np.median(walls))} if audio else {})), flush=True)
+@contextmanager
+def timed(name, agent=None):
+    """In this process, and in the agent's."""
+    processes = [psutil.Process(), *(agent.family() if agent else ())]
+
+    def used():
+        return sum(sum(process.cpu_times()[:4]) for process in processes if process.is_running())
+
+    before, start = used(), time.monotonic()
+    yield
+    report(name, cpu_s=used() - before, wall_s=time.monotonic() - start)
 
 
-def command(*words, runs=5, audio=None):
+def command(*words):
     name = " ".join(word.name if isinstance(word, Path) else word for word in words)
-    timed(name, partial(acorns, *words), runs, audio)
+    report(name, **vars(usage([*ACORNS, *words])))
 
 
 def live(folder, talk):
-    """With an agent running. Leaves a recording of the talk."""
-    starts = []
-    timed("run, until every node is ready", lambda: starts.append(Agent(folder / "brain")), 1)
-    with starts[0] as agent:
+    """Leaves a recording of the talk."""
+    start = time.monotonic()
+    with Agent(folder / "brain") as agent:
+        report("run, until every node is ready", wall_s=time.monotonic() - start)
         command("status")
-        timed("a request of the client", lambda: agent.client.attend(None), 21)
+        with timed("100 requests of the client", agent):
+            for _ in range(100):
+                agent.client.attend(None)
         with agent.client.listen("checkpoint") as parts, Background([*ACORNS, "record", folder / "run.mcap"]) as record:
             until(lambda: agent.play(pause(0.2)) or getattr(parts.get(0.1), "last", False))
             agent.play(talk)
             record.stop()
-        command("record", folder / "last.mcap", "--last", runs=1)
-        timed("a live lesson, its audio fed flat out", lambda: agent.teach("banana", "banana-0"), 1)
-        timed("the client's sleep after it", agent.client.sleep, 1)
+        command("record", folder / "last.mcap", "--last")
+        command("why")
+        with timed("a live lesson, its audio fed flat out", agent):
+            agent.teach("banana", "banana-0")
 
 
-def on_a_brain(folder, lesson, preset, talk):
+def library(folder, said, talk):
+    with Brain(folder / "brain") as brain:
+        pupil = Pupil(brain.preset.name)
+        pupil.model = load_model(brain)
+    with timed("Pupil.recognize, 10 times"):
+        for _ in range(10):
+            pupil.recognize(said)
+    with timed("Pupil.respond to the talk"):
+        list(pupil.respond(rechunk([talk], RATE // 10)))
+    with timed("Pupil.teach"):
+        pupil.teach(clip("banana-0"), "banana")
+
+
+def on_a_brain(folder, test, talk):
     os.environ["ACORNS_BRAIN"] = str(folder / "brain")
-    word, minutes = wav(folder / "word.wav", clip("banana-0")), wav(folder / "talk.wav", talk)
-    seconds, recording = len(talk) / RATE, folder / "run.mcap"
-    command("teach", "--from", lesson, "--preset", preset, runs=1)
-    for words in ["words"], ["settings"], ["recognize", word]:
+    samples, recording = read_lesson(test)[0].example().samples, folder / "run.mcap"
+    said, minute = wav(folder / "said.wav", samples), wav(folder / "talk.wav", talk)
+    for words in (
+        *(["words"], ["settings"], ["check"], ["why", said], ["evaluate", test]),
+        *(["recognize", said], ["recognize", minute], ["recognize", said, "--plot", folder / "said.png"]),
+        *(["export", folder / "exported"], ["backup", folder / "backup"], ["restore", folder / "backup", "--force"]),
+    ):
         command(*words)
-    command("recognize", minutes, runs=1, audio=seconds)
-    command("evaluate", lesson.with_name(lesson.name.replace("teach", "test")), runs=1)
-    command("export", folder / "exported", runs=1)
+    library(folder, samples, talk)
+    command("replay", minute, "--speed", "max")
     live(folder, talk)
-    for source in minutes, recording:
-        command("replay", source, "--speed", "max", runs=1, audio=seconds)
-    for words in ["summary", recording], ["convert", recording, folder / "run.wav"], ["forget", "banana"], ["sleep"]:
-        command(*words, runs=1)
+    for words in ["summary", recording], ["convert", recording, folder / "run.wav"]:
+        command(*words)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
     parser.add_argument("--preset", default="default")
+    parser.add_argument("--brains", type=Path, help="keep the two brains here, for the next run")
     arguments = parser.parse_args()
-    talk = talk_in(arguments.speech, 300)
-    importing = [sys.executable, "-P", "-c", "import acorns.protocols.client"]
-    timed("start Python and import the client", lambda: subprocess.run(importing, check=True))
+    talk, tasks = talk_in(arguments.speech, 60), arguments.speech / "tasks"
     command("--help")
     with tempfile.TemporaryDirectory() as name:
-        for size, lesson in ("large", "grid/a.teach.csv"), ("small", "own-voice-3/s1.teach.csv"):
-            print(json.dumps({"brain": size}))
-            (folder := Path(name, size)).mkdir()
-            on_a_brain(folder, arguments.speech / "tasks" / lesson, arguments.preset, talk)
-        for hours in (1 / 60, 2):  # mostly quiet, to keep it short
-            minute = np.concatenate([talk[: 3 * RATE], pause(57)])
-            write_audio(folder / "long.wav", (minute for _ in range(round(60 * hours))), codec="pcm_s16le")
-            peak = usage([*ACORNS, "recognize", folder / "long.wav"]).peak_mb
-            print(json.dumps({"what": f"recognize, {60 * hours:.0f} minutes", "peak_rss_mb": int(peak)}))
+        folder = Path(name)
+        for size, fold in LESSONS.items():
+            report(f"the {size} brain")
+            if not (taught := (arguments.brains or folder / "taught") / size).exists():
+                command("teach", "--from", tasks / f"{fold}.teach.csv", "--preset", arguments.preset, "--brain", taught)
+            shutil.copytree(taught, folder / size / "brain")
+            on_a_brain(folder / size, tasks / f"{fold}.test.csv", talk)
+        minute = np.concatenate([talk[: 3 * RATE], pause(57)])  # mostly quiet, to keep it short
+        write_audio(folder / "two hours.wav", (minute for _ in range(120)), codec="pcm_s16le")
+        command("recognize", folder / "two hours.wav")
 
 
 if __name__ == "__main__":

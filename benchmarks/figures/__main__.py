@@ -1,4 +1,4 @@
-"""Builds tasks from public recordings, runs acorns and its rivals, and writes the tables. See docs/figures.md."""
+"""Builds tasks from public recordings, runs acorns and its rivals, and writes the tables. See docs/accuracy.md."""
 
 import argparse
 import re
