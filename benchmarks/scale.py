@@ -46,26 +46,28 @@ def main():
     parser.add_argument("python")
     parser.add_argument("--seconds", type=int, default=40, help="of each measurement")
     parser.add_argument("--turns", type=int, default=3, help="a shared host's speed drifts, so the engines take turns")
+    parser.add_argument("--brains", type=Path, help="keep the two brains here, for the next run")
     arguments = parser.parse_args()
     few, seconds = arguments.speech.resolve() / "tasks/own-voice-3/s1.teach.csv", arguments.seconds
     lesson, (talk, other) = read_lesson(few), np.split(talk_in(arguments.speech, 1800), [300 * RATE])
 
     def ours(file):
-        return usage([*ACORNS, "recognize", file, "--brain", folder / "few"])
+        return usage([*ACORNS, "recognize", file, "--brain", brains / "few"])
 
     def rival(file):
         order = {"lesson": [(str(row.path()), list(row.tags())) for row in lesson], "recordings": [str(file)]}
         return usage([arguments.python, LOCAL_WAKE], json.dumps(order))
 
     def live(brain, samples):
-        with Agent(folder / brain, "--device", "vmic", env=pulse.env) as agent:
+        with Agent(brains / brain, "--device", "vmic", env=pulse.env) as agent:
             return cost(agent, pulse, samples)
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.callback((pulse := Pulse(folder)).stop)
-        for brain, rows in ("few", few), ("many", many_words(folder, lesson, other)):
-            report(f"teach {brain}", **vars(usage([*ACORNS, "teach", "--from", rows, "--brain", folder / brain])))
+        if not ((brains := arguments.brains or folder) / "many").exists():
+            for brain, rows in ("few", few), ("many", many_words(folder, lesson, other)):
+                report(f"teach {brain}", **vars(usage([*ACORNS, "teach", "--from", rows, "--brain", brains / brain])))
         files = folder / "long.wav", folder / "short.wav"
         write_audio(files[1], [talk[:RATE]])
         rival(files[1])  # it compiles on first use
