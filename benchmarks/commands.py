@@ -2,7 +2,7 @@
 
     python benchmarks/commands.py SPEECH [--preset NAME] [--brains DIR]
 
-The small brain has the 120 words of own-voice-3, and the large one grid's 500 sentences.
+The small brain has the 120 words of own-voice-3, and the large one the sentences of orders-319.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from acorns.protocols.speech import RATE
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 from harness import ACORNS, Agent, Background, clip, pause, until, wav
 
-LESSONS = {"small": "own-voice-3/s1", "large": "grid/a"}
+LESSONS = {"small": "own-voice-3/s1", "large": "orders-319/a"}
 
 
 @contextmanager

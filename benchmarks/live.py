@@ -60,8 +60,9 @@ def cost(agent, pulse, samples):
     before, start = used(), time.monotonic()
     playing.join()
     shares = (used() - before) / (time.monotonic() - start)
+    gaps = sum(health.gaps for health in agent.status().values())  # a starved agent skips audio, and so looks cheap
     each = dict(zip(names, shares.round(4).tolist(), strict=True))
-    return {"cores": round(shares.sum(), 4), "memory_mb": memory_mb(processes), "each": each}
+    return {"cores": round(shares.sum(), 4), "memory_mb": memory_mb(processes), "gaps": gaps, "each": each}
 
 
 def speech_end(samples):
@@ -73,7 +74,7 @@ def speech_end(samples):
 def arrivals_of(agent, pulse, samples, *topics):
     """The messages that come while this is played, each with its time."""
     arrivals, playing = [], True
-    with agent.client.listen(*topics, max_age=None) as news:
+    with agent.client.listen(*topics, max_age=None, gaps=False) as news:
 
         def collect():
             while playing:

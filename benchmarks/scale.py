@@ -77,7 +77,12 @@ def main():
             small, large = live("few", samples), live("many", samples)
             shares = {"local_wake": theirs, "recognize": filed, "live": small["cores"], "live_many": large["cores"]}
             ratios = {"against_rival": small["cores"] / theirs, "many_against_few": large["cores"] / small["cores"]}
-            report("share of a core", **shares, **ratios, memory_mb=[small["memory_mb"], large["memory_mb"]])
+            report(
+                "share of a core",
+                **shares,
+                **ratios,
+                **{key: [small[key], large[key]] for key in ("memory_mb", "gaps")},
+            )
         word = [ours(lesson[0].path()) for _ in range(9)]
         report("recognize one word", **{name: np.median([vars(run)[name] for run in word]) for name in vars(word[0])})
 
