@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as surprise
+from torch.nn.functional import linear, softplus
 
 from acorns.agent.decoding.calibration import Calibration, Judge
 from acorns.agent.decoding.evidence import MEASURES
@@ -42,6 +43,9 @@ OF_THE_VOICE = {"strangeness", "resemblance", "usual_resemblance", "spectral_mov
 # Commands hold few false values to learn from, and more measures than these would fit their accidents.
 OF_A_VALUE = {"likeness", "worst", "gain", "speech", "tempo", "lead", "expected", "quiet", "fainter", "loud_talk"}
 OF_A_VALUE |= {"word_before", "word_after", "company", "much_company"}
+# More of these never counts against a word. Left free, a network may find exceptions that only the simulation has.
+IN_FAVOUR = {"likeness", "beginning", "ending", "worst", "gain", "gist", "movement", "lead", "expected"}
+IN_FAVOUR |= {"resemblance", "spectral_movement"}
 UNHEEDED = {Judge.INSIDE: OF_THE_VOICE, Judge.GIVEN: {*MEASURES} - OF_A_VALUE}
 
 
@@ -78,8 +82,14 @@ def _fit(judge: Judge, found: Sequence[Candidate], amounts: Mapping[Group, float
     hidden, direct = nn.Linear(len(mean), MEMBERS * UNITS), nn.Linear(len(mean), MEMBERS)
     out = nn.Parameter(0.3 * torch.randn(MEMBERS * UNITS))
 
+    rising = torch.tensor([name in IN_FAVOUR for name in MEASURES])
+
+    def slopes(layer: nn.Linear) -> Tensor:
+        return torch.where(rising, softplus(layer.weight, beta=20), layer.weight)
+
     def odds(rows: Tensor) -> Tensor:
-        return direct(rows) + (out * hidden(rows).tanh()).unflatten(-1, (MEMBERS, UNITS)).sum(-1)
+        units = out.abs() * linear(rows, slopes(hidden), hidden.bias).tanh()
+        return linear(rows, slopes(direct), direct.bias) + units.unflatten(-1, (MEMBERS, UNITS)).sum(-1)
 
     def descend(chosen: Tensor) -> None:
         parameters = [out, *hidden.parameters(), *direct.parameters()]
@@ -90,7 +100,7 @@ def _fit(judge: Judge, found: Sequence[Candidate], amounts: Mapping[Group, float
             optimiser.zero_grad()
             each = odds(rows)
             errors = surprise(each[:, 1:].amax(1), target, weight) + FIRST_LOOK * surprise(each[:, 0], target, weight)
-            size = hidden.weight.square().sum() + out.square().sum() + 0.2 * direct.weight.square().sum()
+            size = slopes(hidden).square().sum() + out.square().sum() + 0.2 * slopes(direct).square().sum()
             (total := errors * len(rows) / weights[right].sum() + DECAY[judge] * size / MEMBERS).backward()
             return total
 
@@ -106,9 +116,9 @@ def _fit(judge: Judge, found: Sequence[Candidate], amounts: Mapping[Group, float
             weights[members] = (weights[members] * min(3, (rate / ALLOWED[key]) ** 0.8)).clamp(min=0.3)
     print({key: round(float(weights[m].mean()), 1) for key, m in groups.items() if m.sum() > 50})
     first, second = (
-        torch.cat([(x.weight / spread).T, (x.bias - x.weight @ (mean / spread))[None]]) for x in (hidden, direct)
+        torch.cat([(slopes(x) / spread).T, (x.bias - slopes(x) @ (mean / spread))[None]]) for x in (hidden, direct)
     )
-    return first.detach().numpy(), torch.cat([second.mean(1), out / MEMBERS]).detach().numpy(), best.numpy()
+    return first.detach().numpy(), torch.cat([second.mean(1), out.abs() / MEMBERS]).detach().numpy(), best.numpy()
 
 
 def regression(measures: Floats, right: NDArray[np.bool_]) -> Floats:
