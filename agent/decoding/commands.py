@@ -8,6 +8,7 @@ from acorns.agent.decoding.grammar import Grammar
 from acorns.agent.matrices.concept import Concept
 
 CHANCE = 0.01  # what the lessons always or never show is a rule, if it is less likely than this to be an accident
+NEARLY = 0.85  # and this share is always, since a word is not found in every sentence that has it
 
 
 class Shapes:
@@ -25,7 +26,7 @@ class Shapes:
         for name, own in episodes.items():
             beside = Counter(slot for episode in own for slot in slots[episode])
             for slot, share in shares.items():
-                if beside[slot] == len(own) and (share == 1 or share ** len(own) < CHANCE):
+                if beside[slot] >= NEARLY * len(own) and (share >= NEARLY or share ** len(own) < CHANCE):
                     self._needs[name].add(slot)
                 elif not beside[slot] and (1 - share) ** len(own) < CHANCE:
                     self._shuns[name].add(slot)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from acorns.agent.decoding.calibration import Calibration, linear
 from acorns.agent.decoding.evidence import FAR, NEAR
+from acorns.agent.decoding.grammar import CHAINED
 from acorns.agent.decoding.judging import SLACK, Court, Judged
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.remainder import beside_commands, beside_words, misfits
@@ -111,6 +112,9 @@ class Decoder:
         values.sort(key=lambda word: word.span)
         odds = [math.inf if word in told else word.odds for word in values]
         parts = self._lexicon.shapes.split([concepts[word.concept] for word in values], odds) if values else []
+        # A further command is a surprise, which each of its words must outweigh.
+        surest = max(parts, key=lambda part: sum(values[n].witness for n in part), default=None)
+        parts = [p for p in parts if p is surest or all(values[n] in told or values[n].witness > CHAINED for n in p)]
         commands = [[values[n] for n in part] for part in parts if max(values[n].witness for n in part) > 0]
         kept = {n for part in parts for n in part}
         self._contradicted = [word for n, word in enumerate(values) if n not in kept and word.witness > 0]
@@ -185,13 +189,15 @@ class Decoder:
         return messages, Heard(end.id, end.end_sample, end.voiced, words, others[:CANDIDATES], scores)
 
     def _with_remainder(self, heard: Heard) -> Heard:
-        lexicon, frames = self._lexicon, self.track.passage(True).frames
+        lexicon, frames, own = self._lexicon, self.track.passage(True).frames, self.track.carried
         told = sorted(self._told, key=lambda word: word.span)
         values, plain = [w for w in told if w.is_value], [w.span for w in told if not w.is_value]
-        if commands := [list(own) for _, own in groupby(values, lambda word: word.command)]:
+        if commands := [list(words) for _, words in groupby(values, lambda word: word.command)]:
             spans = [[word.span for word in command] for command in commands]
-            novel, doubtful, final = beside_commands(self._usage, self._calibration, frames, spans, plain)
+            seam = [(own, own)] * bool(own)  # a pause changes the sounds on both sides of it, and may cut a word
+            novel, doubtful, final = beside_commands(self._usage, self._calibration, frames, spans, plain + seam)
             unfit = linear(self._calibration.misfit, misfits([word.match for word in values])) > 0
+            unfit &= [not (own and word.place.start - SLACK < own < word.place.end + SLACK) for word in values]
             suspect = [word.span for word in (*self._contradicted, *compress(values, unfit))]
             novel, doubtful = novel + suspect, doubtful or bool(suspect)
             whole = lexicon.shapes.is_whole(lexicon.concepts[word.concept] for word in commands[-1])
@@ -199,7 +205,7 @@ class Decoder:
         else:
             novel = beside_words(frames, plain)
             heard = replace(heard, complete=bool(plain) or not lexicon.classes.any())  # a command may open with no word
-        self.unfinished, own = not heard.complete, self.track.carried
+        self.unfinished = not heard.complete
         return replace(heard, unexplained=[self.track.seconds(max(a, own), b) for a, b in sorted(novel) if b > own])
 
     def abandon(self) -> list[Word]:

@@ -84,6 +84,12 @@ def test_commands_in_one_breath_are_parted(known):
     assert commands(heard) == ["move left six", "push back"] and heard.complete and not heard.doubtful
 
 
+def test_a_further_command_needs_every_word_plainly_heard(known):
+    heard = hear(known, "movezzleftpushzzbaYk")
+    assert commands(hear(known, "pushzzbaYk")) == ["push back"]
+    assert commands(heard) == ["move left"] and heard.doubtful
+
+
 def test_a_second_value_that_makes_no_command_casts_doubt(known):
     heard = hear(known, "movezzleftback")
     assert len(heard.words) == 2 and heard.doubtful and heard.unexplained
