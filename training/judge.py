@@ -40,13 +40,15 @@ ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in o
 WORTH = {Judge.ALONE: 3.0, Judge.INSIDE: 3.0, Judge.COMMAND: 2.0, Judge.GIVEN: 1.0}
 # Simulated sentences are joined from words, so they do not show how these behave in real ones.
 OF_THE_VOICE = {"strangeness", "resemblance", "usual_resemblance", "spectral_movement", "contour"}
+# And these would only tell its few lessons apart.
+OF_THE_LESSON = {"usual_agreement", "inside"}
 # Commands hold few false values to learn from, and more measures than these would fit their accidents.
 OF_A_VALUE = {"likeness", "worst", "gain", "speech", "tempo", "lead", "expected", "quiet", "fainter", "loud_talk"}
 OF_A_VALUE |= {"word_before", "word_after", "company", "much_company"}
 # More of these never counts against a word. Left free, a network may find exceptions that only the simulation has.
 IN_FAVOUR = {"likeness", "beginning", "ending", "worst", "gain", "gist", "movement", "lead", "expected"}
 IN_FAVOUR |= {"resemblance", "spectral_movement"}
-UNHEEDED = {Judge.INSIDE: OF_THE_VOICE, Judge.GIVEN: {*MEASURES} - OF_A_VALUE}
+UNHEEDED = {Judge.INSIDE: OF_THE_VOICE | OF_THE_LESSON, Judge.GIVEN: {*MEASURES} - OF_A_VALUE}
 
 
 @dataclass

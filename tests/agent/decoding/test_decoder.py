@@ -85,9 +85,9 @@ def test_commands_in_one_breath_are_parted(known):
 
 
 def test_a_further_command_needs_every_word_plainly_heard(known):
-    heard = hear(known, "movezzleftpushzzbaYk")
-    assert commands(hear(known, "pushzzbaYk")) == ["push back"]
-    assert commands(heard) == ["move left"] and heard.doubtful
+    heard = hear(known, "movezzlefttwqjjpushzzbacksYZxjj")
+    assert commands(hear(known, "pushzzbacksYZxjj")) == ["push back six"]
+    assert commands(heard) == ["move left twq"] and heard.doubtful
 
 
 def test_a_second_value_that_makes_no_command_casts_doubt(known):
