@@ -257,7 +257,13 @@ def _unexplained(case: _Case) -> Iterator[Finding]:
     """What the live agent said of that stands, as it may have heard the sound in several pieces."""
     heard, response = case.heard, case.response
     doubted = any(word.tag in case.reported for word in response.candidates) if response else heard.doubtful
-    if case.reported and doubted:
+    if not (case.reported and doubted):
+        return
+    told = response or heard
+    if unfit := [w for w in told.words if any(a < (w.start + w.end) / 2 < b for a, b in told.unexplained)]:
+        text = f"The sound fits {_named(unfit)} badly, and may be a word that it was not taught."
+        yield Finding("unexplained", text, "If that is right, confirm it; if not, teach the word that you said.")
+    else:
         text = "There was more in it than these words, which may change what they mean."
         yield Finding("unexplained", text, "Say the command alone, or teach it with those words in it.")
 
