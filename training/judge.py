@@ -27,6 +27,9 @@ ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in o
     ("lone", "unknown"): 0.015,  # that person's other words
     ("lone", "near"): 0.1,  # and rhymes and half phrases
     ("lone", "foreign"): 0.09,  # other people's unknown words
+    ("lone", "half"): 0.015,  # half of a long word
+    ("crowd", "half"): 0.06,
+    ("once", "half"): 0.04,
     ("once", "talk"): 0.8,  # with one take, which does not show how the word varies
     ("once", "unknown"): 0.06,
     ("crowd", "talk"): 0.8,  # words taught alone by several
@@ -151,7 +154,7 @@ def fit_judge(fitted: Calibration, found: Sequence[Candidate], tried: Mapping[Gr
         reported = Counter((w.course, w.trial, w.right) for w, each in zip(words, best, strict=True) if each > 0)
         for key in sorted({(word.course, word.trial) for word in words}):
             print(judge.name, *key, *(f"{reported[*key, right] / tried[key]:.2f}" for right in (True, False)))
-        near = (best > -2) & [word.trial != "near" for word in words]
+        near = (best > -2) & [word.trial not in ("near", "half") for word in words]
         surety = regression(best[near], np.array([word.right for word in words])[near])
         if judge == Judge.GIVEN:  # a value too many spoils a command as one too few does, so the bar is even odds
             weights[len(hidden) - 1], surety[1] = weights[len(hidden) - 1] + surety[1] / surety[0], 0

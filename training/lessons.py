@@ -14,6 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from acorns.agent.hearing.frontend import Frontend, speech_features
+from acorns.agent.hearing.shape import HOP
 from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.preset import Preset
@@ -22,6 +23,7 @@ from training.banks import Bank, Banks
 from training.material import Clip, Material, Span
 from training.rooms import Home, Microphone, faded
 
+PHRASE = 0.6  # seconds: half of a longer word or phrase is plainly not the whole
 Piece = tuple[str, Floats]  # a tag, or "" for what has none, and its sound
 
 
@@ -54,11 +56,26 @@ def _halved(course: Course, kind: str, tags: set[str], takes: int | None) -> Cou
     return Course(kind, taught, trials)
 
 
+def _halves(trial: Trial) -> Iterator[Trial]:
+    """Each half of a long word that was said alone, the one of them twice."""
+    if trial.kind not in ("alone", "stranger") or sum(isinstance(one, Utterance) for one in trial.heard) != 2:
+        return
+    (start, *blocks, end), (_, first, last) = trial.heard, trial.words[0]
+    rows = np.concatenate([block.values for block in blocks if isinstance(block, Features)])
+    assert isinstance(start, Utterance)
+    a, b, c = (max(0, round((at * RATE - start.id) / HOP)) for at in (first, (first + last) / 2, last))
+    for number, half in enumerate((rows[a:b], rows[b:c]) if last - first > PHRASE else ()):
+        cut = np.concatenate([rows[:a], *[half] * (1 + (a + number) % 2), rows[c:]])
+        steps = (Features(start.id, at, cut[at : at + 8]) for at in range(0, len(cut), 8))
+        yield Trial("half", [start, *steps, end], trial.seconds)
+
+
 def _variants(course: Course) -> list[Course]:
     """A lesson of lone words, each half of it, and if its words were really said again, two thirds said once."""
     if not course.kind.startswith(("lone", "crowd")):
         return [course]
     tags = list(dict.fromkeys(own[0] for own, _ in course.taught))
+    course = replace(course, trials=[*course.trials, *(half for trial in course.trials for half in _halves(trial))])
     found = [course, *(_halved(course, course.kind, {*half}, None) for half in (tags[::2], tags[1::2]))]
     if course.kind in ("lone synthetic", "lone reader"):
         found.append(_halved(course, course.kind.replace("lone", "once"), {*tags} - {*tags[::3]}, 1))
