@@ -44,7 +44,7 @@ WORTH = {Judge.ALONE: 3.0, Judge.INSIDE: 3.0, Judge.COMMAND: 2.0, Judge.GIVEN: 1
 # Simulated sentences are joined from words, so they do not show how these behave in real ones.
 OF_THE_VOICE = {"strangeness", "resemblance", "usual_resemblance", "spectral_movement", "contour"}
 # And these would only tell its few lessons apart.
-OF_THE_LESSON = {"usual_agreement", "inside"}
+OF_THE_LESSON = {"agreement", "usual_agreement"}
 # Commands hold few false values to learn from, and more measures than these would fit their accidents.
 OF_A_VALUE = {"likeness", "worst", "gain", "speech", "tempo", "lead", "expected", "quiet", "fainter", "loud_talk"}
 OF_A_VALUE |= {"word_before", "word_after", "company", "much_company"}

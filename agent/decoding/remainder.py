@@ -15,7 +15,7 @@ from acorns.protocols.speech import Floats
 Span = tuple[int, int]  # in frames
 
 
-class Remainder(NamedTuple):
+class Beside(NamedTuple):
     unexplained: list[Span]
     doubtful: bool
     final: bool  # it ends as commands do
@@ -67,7 +67,7 @@ def misfits(values: Sequence[Match]) -> Floats:
 
 def beside_commands(
     usage: Usage, calibration: Calibration, frames: Frames, commands: Sequence[Sequence[Span]], plain: Sequence[Span]
-) -> Remainder:
+) -> Beside:
     """What the lessons' sentences also say is explained. Other speech casts doubt, unless it is an aside: one word,
     such as a name, before, after or between commands."""
     at, measures, finality = measured(usage, frames, [span for command in commands for span in command])
@@ -80,4 +80,4 @@ def beside_commands(
     strange = _covered(novel, len(frames))
     lengths = np.bincount(gaps[strange & outside])
     doubtful = (strange & within).any() or lengths.max(initial=0) > calibration.aside
-    return Remainder(novel, bool(doubtful), finality > calibration.finality)
+    return Beside(novel, bool(doubtful), finality > calibration.finality)

@@ -11,7 +11,8 @@ from acorns.protocols.speech import Floats
 
 LOUD_DB = 25  # frames further under a word's peak do not show the voice
 SPREAD, SPREAD_WEIGHT = 0.45, 20  # how far one voice's words differ, until this many sayings show otherwise
-IMAGINED, STRANGEST = 4, 2.0  # sayings at the distance that this spread expects; and beyond this, all voices are alike
+IMAGINED = 4  # sayings at the distance that this spread expects
+NEAREST, STRANGEST = -1.0, 2.0  # a distance beyond these says no more of a voice
 
 
 @cache
@@ -47,4 +48,5 @@ class Teachers:
     def strangeness(self, timbre: Floats) -> float:
         """The logarithm of a squared Mahalanobis distance, less the teachers' own: about 0 for them, 1 for others."""
         difference = timbre - self.mean
-        return min(STRANGEST, math.log(difference @ self._inverse @ difference + 1e-9) - self._usual)
+        distance = math.log(difference @ self._inverse @ difference + 1e-9) - self._usual
+        return min(STRANGEST, max(NEAREST, distance))
