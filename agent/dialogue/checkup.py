@@ -6,14 +6,13 @@ from dataclasses import dataclass
 
 from acorns.agent.brain import Brain, Entry
 from acorns.agent.brain.derived import FeatureFiles, last_report
-from acorns.agent.brain_model import belief_of
+from acorns.agent.brain_model import belief_of, load_model
 from acorns.agent.learning.advice import ENOUGH_TAKES, Finding, doubt_of, fault_of, listed, teaching
 from acorns.agent.learning.appraisal import Mark, appraise
 from acorns.agent.learning.features import MemoryCache
 from acorns.agent.parts.episode import Progress
 from acorns.agent.parts.frontend import Ears
 from acorns.agent.parts.learner import Night, critic_of
-from acorns.agent.parts.model import Model
 from acorns.protocols.messages import Take
 from acorns.protocols.speech import NOTHING, Floats
 from acorns.protocols.wording import counted
@@ -24,6 +23,7 @@ LISTEN = "Listen to it. If it is wrong, erase it and teach another; if it is rig
 @dataclass
 class Checkup:
     change: int  # the brain's last, when it was reviewed
+    tags: list[str]
     marks: dict[str, Mark]
     findings: list[Finding]
 
@@ -40,10 +40,11 @@ class _Borrowed(MemoryCache):
         return super().get(episode, key) if found is None else found
 
 
-def check_up(brain: Brain, model: Model, ears: Ears, progress: Progress) -> Checkup:
+def check_up(brain: Brain, ears: Ears, progress: Progress) -> Checkup:
     """It takes about three sleeps, and changes nothing."""
     with brain.reading():
         change, entries, settings, cache = brain.change, brain.entries(), brain.settings, _Borrowed(brain)
+    model = load_model(brain, progress)  # only now, so that it knows all up to the change that the result names
     critic, report, stored = critic_of(model.learner), last_report(brain), {entry.id: entry for entry in entries}
     odd = {n: take for n, take in critic.odd.items() if n in stored} if critic else {}
     believed = {n: tags for n, tags in report.believed.items() if n in stored and stored[n].kind == "lesson"}
@@ -57,7 +58,7 @@ def check_up(brain: Brain, model: Model, ears: Ears, progress: Progress) -> Chec
         *_scarce(entries, unused),
         *_voices([entry for entry in entries if entry.id not in unused]),
     ]
-    return Checkup(change, marks, findings)
+    return Checkup(change, model.tags, marks, findings)
 
 
 def _doubtful(

@@ -15,7 +15,7 @@ import numpy as np
 
 from acorns.agent.brain import Brain
 from acorns.agent.brain.derived import current_lesson
-from acorns.agent.brain_model import Knowledge, load_model
+from acorns.agent.brain_model import Knowledge
 from acorns.agent.dialogue.checkup import check_up
 from acorns.agent.dialogue.why import Explainer
 from acorns.agent.learning.appraisal import stretches
@@ -119,7 +119,7 @@ class _Jobs:
         while True:
             change = brain.change
             try:
-                return check_up(brain, load_model(brain), self._ears(brain.preset.name), self._progress)
+                return check_up(brain, self._ears(brain.preset.name), self._progress)
             except AcornsError:
                 if brain.change == change:  # else an episode was erased meanwhile
                     raise

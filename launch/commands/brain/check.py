@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 
-from acorns.agent.brain_model import load_model
 from acorns.agent.dialogue.checkup import check_up
 from acorns.launch import link
 from acorns.launch.terminal import counted, note, progress_bar, say, say_finding, say_json
@@ -18,13 +17,12 @@ HEADINGS = {
 
 def check(arguments: Namespace) -> None:
     with link.open_brain(arguments) as brain, progress_bar() as progress:
-        model = load_model(brain, progress)
-        checkup = check_up(brain, model, brain.preset.ears(), progress)
+        checkup = check_up(brain, brain.preset.ears(), progress)
     if arguments.json:
         for finding in checkup.findings:
             say_json(finding)
         return
-    if not model.tags:
+    if not checkup.tags:
         return note("This brain knows no words yet.")
     for cause, heading in HEADINGS.items():
         if findings := [finding for finding in checkup.findings if finding.cause == cause]:
@@ -33,4 +31,4 @@ def check(arguments: Namespace) -> None:
                 say_finding(finding)
     found, tested = (sum(getattr(mark, name) for mark in checkup.marks.values()) for name in ("found", "tested"))
     test = f" In examples that were held out, it found {found} of {counted(tested, 'word')}." if tested else ""
-    say(f"Checked {counted(len(model.tags), 'word')}: {counted(len(checkup.findings), 'finding')}.{test}")
+    say(f"Checked {counted(len(checkup.tags), 'word')}: {counted(len(checkup.findings), 'finding')}.{test}")
