@@ -37,9 +37,10 @@ def source_file() -> Path:
             raise EncoderUnavailable(f"ACORNS_ENCODER is {folder}, which holds no {Path(FILE).name}. {_WAYS_OUT}")
         path = found[0]
     else:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)  # weeks overflow its client's poll
         cached = try_to_load_from_cache(REPOSITORY, FILE, revision=REVISION)
         try:
             path = Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, FILE, revision=REVISION))
