@@ -11,6 +11,7 @@ import numpy as np
 from accuracy_common import exact, listen_to, percent, report, tags_in, task, teach
 
 from acorns.agent.decoding import decoder
+from acorns.agent.learning.contrasting import Contraster
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.quantizer.slvq import Slvq
 
@@ -26,10 +27,16 @@ def one_saying(known):
     """Each word is its saying of middle length, as recorded, in place of what is counted over all of them."""
 
     def plain(concept):
-        episode, start, end = sorted(concept.sayings, key=lambda s: s.end - s.start)[len(concept.sayings) // 2]
-        return replace(concept, matrix=known.examples[episode].sounds[start:end])
+        said = sorted(concept.sayings, key=lambda s: s.end - s.start)[len(concept.sayings) // 2]
+        return replace(concept, matrix=known.examples[said.episode].sounds[said.start : said.end], sayings=(said,))
 
     return replace(known, concepts=list(map(plain, known.concepts)))
+
+
+def no_contrasts(known):
+    """Each word is told from talk alone, and not from the other words."""
+    with patch.object(Contraster, "_foils", lambda *_: ()):
+        return replace(known, contrasts={}).contrasted()
 
 
 def flat_background(known):
@@ -47,6 +54,8 @@ for name, fold in TASKS:
     known, figures = model.learner.vocabulary, {"whole": measured(model, test)}
     with flat_background(known):
         figures["no_background"] = measured(model, test)
+    model.learner.vocabulary = no_contrasts(known)
+    figures["no_rivals"] = measured(model, test)
     model.learner.vocabulary = one_saying(known)
     figures["no_matrices"] = measured(model, test)
     model.learner.vocabulary = replace(known, codebook=load_prior(model.preset).codebook)

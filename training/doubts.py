@@ -36,7 +36,7 @@ def _commands(known: Vocabulary, trials: Sequence[Trial]) -> Iterator[tuple[Tria
         for utterance, listener in looks(known, trial):
             words = [word for word in listener.looks if word.settled]
             right = [truth(known, trial, utterance, word.concept, word.place) is not None for word in words]
-            yield trial, listener.track.passage(True).frames, words, right
+            yield trial, listener.frames, words, right
 
 
 def _novelty(known: Sequence[Vocabulary], courses: Sequence[Course]) -> tuple[Floats, float]:
@@ -58,9 +58,9 @@ def _misfit(known: Sequence[Vocabulary], courses: Sequence[Course]) -> Floats:
     rows, wrong, commands = list[Floats](), list[bool](), 0
     for whole, course in zip(known, courses, strict=True):
         for first in range(3):
-            left = set(whole.lexicon.tags) - set(whole.lexicon.tags[first::3])
+            left = set(whole.tags) - set(whole.tags[first::3])
             part = replace(whole, concepts=[concept for concept in whole.concepts if concept.tags[0] in left])
-            trials = [trial for trial in course.trials[first::2] if trial.kind != "intruded"]
+            trials = [trial for trial in course.trials[first::2] if trial.kind not in ("intruded", "brief")]
             for _, _, words, right in _commands(part, trials):
                 told = [word.odds > 0 for word in words]
                 if sum(told) > 1 and any(compress(right, told)):

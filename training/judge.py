@@ -17,41 +17,37 @@ from acorns.protocols.speech import Floats
 
 Group = tuple[str, str]  # the kinds of a lesson and of a trial
 
-MEMBERS, UNITS = 4, 8  # each network is the mean of several, which go wrong in different places
+MEMBERS, UNITS = 6, 8  # each network is the mean of several, which go wrong in different places
 ROUNDS, STEPS = 7, 40
-DECAY = dict.fromkeys(Judge, 1e-3) | {Judge.GIVEN: 3e-3}
+DECAY = {Judge.ALONE: 8e-4, Judge.INSIDE: 4e-4, Judge.COMMAND: 8e-4, Judge.GIVEN: 1e-3}
 FIRST_LOOK = 0.15  # it decides only whether a word is added
 SAME_WORD = 0.82  # Debian's packages hold some words twice, under two names; a likeness above this gives them away
 ALLOWED: dict[Group, float] = {  # false words: in an hour of talk, or else in one trial
-    ("lone", "talk"): 0.8,  # words taught alone by one person
-    ("lone", "unknown"): 0.015,  # that person's other words
+    ("lone", "talk"): 2.5,  # words taught alone by one person, in talk that is in their own language
+    ("lone", "unknown"): 0.02,  # that person's other words, some of which rhyme by chance
     ("lone", "near"): 0.1,  # and rhymes and half phrases
     ("lone", "foreign"): 0.09,  # other people's unknown words
-    ("lone", "half"): 0.015,  # half of a long word
+    ("lone", "half"): 0.025,  # half of a long word
     ("crowd", "half"): 0.06,
     ("once", "half"): 0.04,
-    ("once", "talk"): 0.8,  # with one take, which does not show how the word varies
-    ("once", "unknown"): 0.06,
-    ("crowd", "talk"): 0.8,  # words taught alone by several
+    ("once", "talk"): 2.5,  # with one take, which does not show how the word varies
+    ("once", "unknown"): 0.07,
+    ("crowd", "talk"): 0.6,  # words taught alone by several
     ("crowd", "unknown"): 0.05,
     ("crowd", "foreign"): 0.05,
     ("strings", "talk"): 60.0,
-    ("commands", "talk"): 4.0,  # words that would make a command stand
-    ("free", "other"): 0.05,
+    ("commands", "talk"): 3.0,  # words that would make a command stand
+    ("free", "other"): 0.06,
 }
 # Of a right word, against a false one with no allowance.
 WORTH = {Judge.ALONE: 3.0, Judge.INSIDE: 3.0, Judge.COMMAND: 2.0, Judge.GIVEN: 1.0}
 # Simulated sentences are joined from words, so they do not show how these behave in real ones.
-OF_THE_VOICE = {"strangeness", "resemblance", "usual_resemblance", "spectral_movement", "contour"}
+OF_THE_VOICE = {"strangeness", "spectral_contrast"}
 # And these would only tell its few lessons apart.
 OF_THE_LESSON = {"agreement", "usual_agreement"}
-# Commands hold few false values to learn from, and more measures than these would fit their accidents.
-OF_A_VALUE = {"likeness", "worst", "gain", "speech", "tempo", "lead", "expected", "quiet", "fainter", "loud_talk"}
-OF_A_VALUE |= {"word_before", "word_after", "company", "much_company"}
 # More of these never counts against a word. Left free, a network may find exceptions that only the simulation has.
-IN_FAVOUR = {"likeness", "beginning", "ending", "worst", "gain", "gist", "movement", "lead", "expected"}
-IN_FAVOUR |= {"resemblance", "spectral_movement"}
-UNHEEDED = {Judge.INSIDE: OF_THE_VOICE | OF_THE_LESSON, Judge.GIVEN: {*MEASURES} - OF_A_VALUE}
+IN_FAVOUR = {"likeness", "beginning", "ending", "worst", "gain", "contrast", "spectral_contrast", "lead", "expected"}
+UNHEEDED = {Judge.INSIDE: OF_THE_VOICE | OF_THE_LESSON}
 
 
 @dataclass
@@ -154,7 +150,7 @@ def fit_judge(fitted: Calibration, found: Sequence[Candidate], tried: Mapping[Gr
         reported = Counter((w.course, w.trial, w.right) for w, each in zip(words, best, strict=True) if each > 0)
         for key in sorted({(word.course, word.trial) for word in words}):
             print(judge.name, *key, *(f"{reported[*key, right] / tried[key]:.2f}" for right in (True, False)))
-        near = (best > -2) & [word.trial not in ("near", "half") for word in words]
+        near = (best > -2) & np.array([word.trial not in ("near", "half") for word in words], bool)
         surety = regression(best[near], np.array([word.right for word in words])[near])
         if judge == Judge.GIVEN:  # a value too many spoils a command as one too few does, so the bar is even odds
             weights[len(hidden) - 1], surety[1] = weights[len(hidden) - 1] + surety[1] / surety[0], 0

@@ -21,7 +21,7 @@ from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 from training.banks import Bank, Banks
 from training.material import Clip, Material, Span
-from training.rooms import Home, Microphone, faded
+from training.rooms import FAR, Home, Microphone, faded
 
 PHRASE = 0.6  # seconds: half of a longer word or phrase is plainly not the whole
 Piece = tuple[str, Floats]  # a tag, or "" for what has none, and its sound
@@ -142,7 +142,7 @@ class School:
         phrases = {t: [t, *self._some(texts[count:], int(random.random() < 0.15 and takes > 1))] for t in texts[:count]}
         teacher = None if crowd else random.choice(sorted(bank.voices(texts[0]), key=lambda v: "en_US" not in v)[:2])
         pace, seed, one_sitting = random.uniform(0.9, 1.1), int(random.integers(10**6)), random.random() < 0.7
-        microphone = None if crowd else Microphone(seed, one_sitting)
+        microphone = Microphone(seed, one_sitting, random.random() < FAR)
         others = [voice for voice in bank.voices(texts[0]) if voice != teacher]
 
         def say(words: list[str], tag: str, own: bool, hurry: float = 1.0) -> Piece:
@@ -153,7 +153,8 @@ class School:
         def known(own: bool, hurry: float = 1.0) -> Piece:
             return say(phrases[tag := self._some(texts[:count], 1)[0]], tag, own, hurry)
 
-        taught = [self._episode([say(w, tag, True)], microphone) for tag, w in phrases.items() for _ in range(takes)]
+        said = (say(words, tag, True) for tag, words in phrases.items() for _ in range(takes))
+        taught = [self._episode([piece], None if crowd else microphone) for piece in said]
         near = [[text] for text in bank.words if text.partition(":")[0] in phrases and text not in phrases]
         near += [[word] * int(random.integers(1, 3)) for words in phrases.values() if len(words) > 1 for word in words]
         kinds = {"alone": 8, "harsh": 10, "television": 10, "string": 3, "run-on": 4, "unknown": 12, "foreign": 8}
@@ -171,7 +172,7 @@ class School:
                 unknown = near if kind == "near" else [[text] for text in texts[count:] if [text] not in near]
                 pieces = [say(unknown[random.integers(len(unknown))], "", own)]
             harsh = kind == "harsh" or (kind != "alone" and random.random() < 0.1)
-            later = Microphone(seed, one_sitting and not harsh and random.random() < 0.6)
+            later = microphone._replace(sitting=one_sitting and not harsh and random.random() < 0.6)
             heard = self._in_a_home(pieces, harsh, later if own and not crowd else None, kind == "television")
             trials.append(self._trial(kind, *heard))
         return [Course(f"{'crowd' if crowd else 'lone'} {bank.name}", taught, trials)]
@@ -185,8 +186,8 @@ class School:
         longest = 0.32 if terse else 0.9 if slots else 0.5
         texts = self._some([text for text in texts if bank.length(text) < longest], len(texts))
         values = [[texts.pop() for _ in range(random.integers(3, 7))] for _ in range(slots)] or [texts[:10]]
-        for own in values[: (slots // 2 + bool(slots)) * (not terse)]:  # as with "milk", "soy milk" and "skim milk"
-            own[1:] = [f"{text}_{own[0]}" for text in own[1:]]
+        for own in values[: (slots // 2 + bool(slots)) * (not terse)]:  # as with "milk", "cream" and "soy milk"
+            own[2::2] = [f"{text}_{own[0]}" for text in own[2::2]]
         filled, fillers = random.uniform(0.4, 1.5, slots) + terse, [texts[3 * n :][:3] for n in range(slots + 1)]
         wordy = random.uniform(0, 0.9, slots + 1) * (random.random() < 0.75 and not terse)
         voices = bank.voices(values[0][0]) if bank.name != "strangers" else []
@@ -208,10 +209,15 @@ class School:
             return [p for (tag, _), sound in zip(words, sounds, strict=True) for p in ((tag, sound), next(pauses))]
 
         taught = [self._episode(sentence()) for _ in range(random.integers(30, 60))]
-        kinds = {"sentence": 14, "harsh": 12} | ({"television": 10, "pair": 3, "intruded": 8} if slots else {})
+        kinds = {"sentence": 14, "harsh": 12} | (
+            {"television": 10, "pair": 3, "intruded": 8, "brief": 8} if slots else {}
+        )
         trials = []
         for kind in (kind for kind, number in kinds.items() for _ in range(number)):
             pieces = sentence(kind == "intruded") + (sentence() if kind == "pair" else [])
+            if kind == "brief":  # the beginning or the end of one, with one value
+                at = [n for n, (tag, _) in enumerate(pieces) if tag]
+                pieces = pieces[: at[0] + 1] if random.random() < 0.5 else pieces[at[-1] :]
             trials.append(self._trial(kind, *self._in_a_home(pieces, kind == "harsh", None, kind == "television")))
         return [Course(f"{'commands' if slots else 'strings'} {bank.name}", taught, trials)]
 
@@ -223,7 +229,7 @@ class School:
             text for clip in clips for text in {text for text, start, end in clip.words if end - start > 0.25}
         )
         common, courses = [text for text, count in counts.items() if 7 <= count < 30 and len(text) > 3], []
-        for _ in range(8):
+        for _ in range(14):
             tags, chosen = self._some(common, 10), set[int]()
             having = [{text for text, _, _ in clip.words if text in tags} for clip in clips]
             for tag in tags:
@@ -282,17 +288,18 @@ class School:
     def plan(self) -> list[Callable[[], list[Course]]]:
         """Each part of the work. They may be done in any order."""
         banks = self._banks
-        said = *[banks.synthetic] * 16, *banks.spoken[::2][:7], *banks.tones, banks.tones[1]
+        said = *[banks.synthetic] * 20, *banks.spoken[::2][:7], *banks.tones, banks.tones[1]
         lone = [(bank, 0.0, False) for bank in said] + [(banks.strangers, 0.28, True)] * 6
-        lone += [(bank, 0.25, False) for bank in banks.readers[:2]] + [(banks.synthetic, 0.0, True)] * 3
+        lone += [(bank, 0.25, False) for bank in banks.readers[:2] * 2] + [(banks.synthetic, 0.0, True)] * 3
         sentences = product((banks.strangers, banks.synthetic, banks.strangers), (0, 0, 3, 5, 6))
         return [
             *(partial(self.sentences, *order) for order in sentences),
             self.free_sentences,
             *(partial(self.lone_words, *order) for order in lone),
             lambda: [Course("talk", [], list(self.talk()))],
-            *(partial(self.sentences, banks.strangers, slots, True) for slots in (3, 5, 5)),
+            *(partial(self.sentences, banks.strangers, slots, True) for slots in (3, 4, 5, 5, 6)),
             *(partial(self.sentences, banks.synthetic, slots) for slots in (2, 3, 4)),
+            *(partial(self.sentences, banks.strangers, slots) for slots in (2, 4, 6)),
         ]
 
 

@@ -14,11 +14,13 @@ from training.material import Clip, Material
 
 Random = np.random.Generator
 BANK, BANKED = 150, 8 * RATE  # sounds of each kind that are made at a time, and the samples in each
+FAR = 0.5  # the share of teachers whose microphone hears the room
 
 
 class Microphone(NamedTuple):
     seed: int
     sitting: bool  # nothing has changed since the lesson: neither the room, nor its noise, nor the seat
+    far: bool = False  # it hears the room, as a laptop's or a robot's does
 
 
 def faster(audio: Floats, speed: float) -> Floats:
@@ -115,7 +117,7 @@ class Home:
     def channel(self, audio: Floats, echoing: float, microphone: Microphone | None = None) -> Floats:
         """Through a microphone, by default any, and with the chance `echoing` through some room."""
         random, room = self._conditions(microphone, 1), np.ones(1, np.float32)
-        if random.random() < echoing:
+        if random.random() < echoing or (microphone and microphone.far):
             room = self._rooms[random.integers(len(self._rooms))] if random.random() < 0.1 else _room(random)
         size = fft.next_fast_len(len(audio) + len(room), real=True)
         spectrum, random = fft.rfft(audio, size), self.random

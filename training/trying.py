@@ -13,6 +13,7 @@ from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.learner import MatrixLearner
 from acorns.agent.learning.vocabulary import Vocabulary
 from acorns.agent.parts.episode import Episode
+from acorns.agent.parts.frames import Frames
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import RATE, Codebook, Labels, Utterance, slot_of
 from training.lessons import Course, Trial
@@ -50,6 +51,10 @@ class _Watched(Decoder):
     """Keeps every look that it takes at a word."""
 
     looks: list[Judged]
+
+    @property
+    def frames(self) -> Frames:
+        return self._track.passage(True).frames
 
     def judge(self, ended: bool) -> list[Judged]:
         self.looks += (judged := super().judge(ended))

@@ -15,11 +15,11 @@ from typing import Literal, Self
 import numpy as np
 
 from acorns.agent.brain.database import SCHEMA, Database, write_atomically
-from acorns.agent.parts.episode import Episode, Kind
+from acorns.agent.parts.episode import Episode
 from acorns.agent.parts.preset import Preset
 from acorns.agent.presets import PRESETS
 from acorns.protocols.errors import AcornsError
-from acorns.protocols.messages import Example, Settings, require
+from acorns.protocols.messages import EpisodeKind, Example, Settings, require
 from acorns.protocols.speech import Floats
 
 DATABASE = "episodes.sqlite"
@@ -35,7 +35,7 @@ class Entry:
     id: int
     samples: int
     tags: dict[str, float]
-    kind: Kind
+    kind: EpisodeKind
     source: str = ""
     speaker: str = ""
     wrong: list[str] = field(default_factory=list)

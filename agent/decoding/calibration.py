@@ -28,10 +28,8 @@ class Judge(IntEnum):
 @dataclass(frozen=True)
 class Calibration:
     costs: Costs
-    sharpness: float  # log odds between rivals, for each unit of their totals
-    twins: float  # the likeness beyond which two words may differ in tone alone. For each unit beyond it:
-    blur: float  # the sharpness falls by this,
-    tone: float  # and a unit of discord between their pitch contours counts this much
+    twins: float  # the likeness beyond which two words may differ in tone alone
+    rivalry: Floats  # from the evidence of a `Contest` to log odds
     hidden: Floats  # for each judge: from the measures and 1 to its units
     weights: Floats  # from the measures, 1 and those units to the log odds
     surety: Floats  # the slope and the offset from those to the log odds that a word is right
@@ -39,11 +37,6 @@ class Calibration:
     misfit: Floats  # from `misfits` and 1 to the log odds that a slot's value stands in for an unknown word
     aside: float  # frames: the most that the loud part of one word lasts
     finality: float  # above which a command has ended
-
-    def rivalry(self, behind: float, discord: float, likeness: float) -> float:
-        """A rival's log odds against the word that the search put first."""
-        beyond = max(0.0, likeness - self.twins)
-        return -max(0.0, self.sharpness - self.blur * beyond) * behind - self.tone * beyond * discord
 
     def odds(self, measures: Sequence[float], judge: Judge) -> float:
         """The log odds that the word was said, with a false word weighed as the graver error: above 0 is reported."""

@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import replace
-from itertools import compress, groupby
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from acorns.agent.decoding.calibration import Calibration, linear
+from acorns.agent.decoding.assembly import Assembly
+from acorns.agent.decoding.calibration import Calibration
 from acorns.agent.decoding.evidence import FAR, NEAR
-from acorns.agent.decoding.grammar import CHAINED
 from acorns.agent.decoding.judging import SLACK, Court, Judged
 from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.decoding.remainder import beside_commands, beside_words, misfits
 from acorns.agent.decoding.search import Search
 from acorns.agent.decoding.track import Track, explained_by
 from acorns.agent.decoding.usage import Usage
@@ -39,32 +37,31 @@ class Decoder:
         start: Utterance,
     ) -> None:
         self._preset, self._lexicon, self._calibration, self._start = preset, lexicon, calibration, start
-        self._usage, self._codebook, self._search = usage, codebook, Search(lexicon, calibration.costs)
-        self.track = Track(preset, self._search, start.id)
-        self.court = Court(lexicon, calibration, self._search, start.amid_talk)
+        self._codebook, self._search = codebook, Search(lexicon, calibration.costs)
+        self._track = Track(preset, self._search, start.id)
+        self._court = Court(lexicon, calibration, self._search, start.amid_talk)
+        self._assembly = Assembly(lexicon, usage, calibration, self._track)
         self._added: list[Judged] = []
         self._final = self._next_id = 0  # all words that end by this frame are closed
         self._peaks = np.full(len(lexicon.concepts), -np.inf, np.float32)
         self._odds: dict[int, float] = {}  # of the concepts that were judged
         self._committed: list[Word] = []
         self._near_misses: list[Word] = []
-        self._told: list[Judged] = []  # the words that were committed, also by an utterance that this one goes on from
-        self._contradicted: list[Judged] = []
         self.unfinished = False  # once it has ended: the next utterance may be the rest of its command
 
     def go_on(self, before: Decoder) -> None:
         """Begins with the last command of the utterance before, as if there had been no pause."""
-        spoken = np.flatnonzero(before.track.passage(True).frames.speech > 0.5)
+        spoken = np.flatnonzero(before._track.passage(True).frames.speech > 0.5)
         if before._lexicon is not self._lexicon or not len(spoken):
             return
-        told = [word for word in before._told if word.is_value]
+        told = [word for word in before._assembly.told if word.is_value]
         told, last = [word for word in told if word.command == told[-1].command], int(spoken[-1]) + 1
         first = max(0, told[0].place.start - NEAR if told else last - FAR)
-        self.track.carry(before.track, first, last)
+        self._track.carry(before._track, first, last)
         self._final = last - first
         for word in told:
             place = word.place._replace(start=word.place.start - first, end=word.place.end - first)
-            self._told.append(replace(word, place=place, command=0))
+            self._assembly.told.append(replace(word, place=place, command=0))
 
     def push(self, labels: Labels) -> list[Activations | Word]:
         layout = self._preset.frontend.layout
@@ -73,10 +70,10 @@ class Decoder:
         return self.hear(layout.read(labels.features), labels.values)
 
     def hear(self, frames: Frames, labels: NDArray[np.uint8]) -> list[Activations | Word]:
-        lexicon, start = self._lexicon, self.track.next_sample / RATE
+        lexicon, start = self._lexicon, self._track.next_sample / RATE
         if not lexicon.tags or not len(frames):
             return []
-        gains = self.track.push(frames, explained_by(self._codebook, frames.sounds, labels))
+        gains = self._track.push(frames, explained_by(self._codebook, frames.sounds, labels))
         np.maximum(self._peaks, gains.max(axis=0, initial=-np.inf), out=self._peaks)
         values = np.zeros((len(frames), len(lexicon.tags)), np.float32)
         values[len(frames) - len(gains) :] = lexicon.by_tag(np.maximum(gains, 0))
@@ -85,49 +82,23 @@ class Decoder:
 
     def judge(self, ended: bool) -> list[Judged]:
         """The words of the best path that are still open."""
-        path, sound, judged = self._search.path(closed=ended), self.track.passage(ended), []
+        path, sound, judged = self._search.path(closed=ended), self._track.passage(ended), []
         for at, place in enumerate(path):
             if self._lexicon.classes[place.concept]:
                 is_open = ended or place.end > self._search.now - FAR
             else:
                 is_open = place.end > self._final and place.start >= self._final - SLACK
             if is_open:
-                judged.append(self.court.judge(path, at, sound))
+                judged.append(self._court.judge(path, at, sound))
         return judged
 
     def _words(self, word: Judged, state: Literal["added", "revoked", "committed"]) -> list[Word]:
         concept, confidence = self._lexicon.concepts[word.concept], self._calibration.confidence(word.odds, word.judge)
         if concept.slot:  # its odds are those that the slot is filled here, with any value
             confidence /= sum(math.exp(odds) for _, odds in word.rivals)
-        start, end = self.track.seconds(*word.span)
+        start, end = self._track.seconds(*word.span)
         first = Word(self._start.id, word.id or 0, "", start, end, confidence, state, command=word.command)
         return [replace(first, id=first.id + n, tag=tag) for n, tag in enumerate(concept.tags)]
-
-    def _reported(self, judged: list[Judged]) -> list[Judged]:
-        """Those above the bar, each with the number of its command. A slot takes one value in a command."""
-        concepts = self._lexicon.concepts
-        sure = [word for word in judged if word.odds > 0 and not concepts[word.concept].decoy]
-        told = [word for word in self._told if word.is_value]
-        values = told + [word for word in sure if word.is_value and not self._is_told(word, told)]
-        values.sort(key=lambda word: word.span)
-        odds = [math.inf if word in told else word.odds for word in values]
-        parts = self._lexicon.shapes.split([concepts[word.concept] for word in values], odds) if values else []
-        # A further command is a surprise, which each of its words must outweigh.
-        surest = max(parts, key=lambda part: sum(values[n].witness for n in part), default=None)
-        parts = [p for p in parts if p is surest or all(values[n] in told or values[n].witness > CHAINED for n in p)]
-        commands = [[values[n] for n in part] for part in parts if max(values[n].witness for n in part) > 0]
-        kept = {n for part in parts for n in part}
-        self._contradicted = [word for n, word in enumerate(values) if n not in kept and word.witness > 0]
-        for number, command in enumerate(commands):
-            for word in command:
-                word.command = number
-        return [word for word in sure if not word.is_value or any(word in command for command in commands)]
-
-    def _is_told(self, word: Judged, told: list[Judged]) -> bool:
-        concepts, within = self._lexicon.concepts, word.place.end <= self.track.carried + SLACK
-        return any(
-            word.overlaps(w) and (within or concepts[w.concept].slot == concepts[word.concept].slot) for w in told
-        )
 
     def _announce(self, reported: list[Judged]) -> list[Word]:
         """Revokes the added words that are gone, and adds the new ones."""
@@ -148,7 +119,8 @@ class Decoder:
         judged, now, concepts = self.judge(ended), self._search.now, self._lexicon.concepts
         # A slot's value waits for the end of the utterance, and after a second is not judged again until then.
         waiting = [w for w in self._added if not ended and concepts[w.concept].slot and w.place.end <= now - FAR]
-        messages = self._announce(self._reported([w for w in waiting if not any(map(w.overlaps, judged))] + judged))
+        waiting = [word for word in waiting if not any(map(word.overlaps, judged))]
+        messages = self._announce(self._assembly.reported(waiting + judged))
         # A doubtful word stays open, as what follows may bear it out; but words are closed in order.
         plain = [word for word in judged if ended or not concepts[word.concept].slot]
         due = (w.place.end for w in plain if ended or w.place.end <= now - FAR or (w.settled and w in self._added))
@@ -167,13 +139,15 @@ class Decoder:
         if not won:
             return []
         self._added.remove(word)
-        self._told.append(word)
+        self._assembly.told.append(word)
         self._committed += (words := self._words(word, "committed"))
         return words
 
     def finish(self, end: Utterance) -> list[Word | Heard]:
         messages, heard = self.close(end)
-        return [*messages, self._with_remainder(heard)]
+        heard = self._assembly.with_remainder(heard)
+        self.unfinished = not heard.complete
+        return [*messages, heard]
 
     def close(self, end: Utterance) -> tuple[list[Word], Heard]:
         """The last words, and all that was heard, without a look at the speech beside them."""
@@ -187,26 +161,6 @@ class Decoder:
         misses = {word.tag: replace(word, id=0) for word in sorted(self._near_misses, key=lambda word: word.confidence)}
         others = sorted((m for m in misses.values() if all(m.tag != w.tag for w in words)), key=lambda w: -w.confidence)
         return messages, Heard(end.id, end.end_sample, end.voiced, words, others[:CANDIDATES], scores)
-
-    def _with_remainder(self, heard: Heard) -> Heard:
-        lexicon, frames, own = self._lexicon, self.track.passage(True).frames, self.track.carried
-        told = sorted(self._told, key=lambda word: word.span)
-        values, plain = [w for w in told if w.is_value], [w.span for w in told if not w.is_value]
-        if commands := [list(words) for _, words in groupby(values, lambda word: word.command)]:
-            spans = [[word.span for word in command] for command in commands]
-            seam = [(own, own)] * bool(own)  # a pause changes the sounds on both sides of it, and may cut a word
-            novel, doubtful, final = beside_commands(self._usage, self._calibration, frames, spans, plain + seam)
-            unfit = linear(self._calibration.misfit, misfits([word.match for word in values])) > 0
-            unfit &= [not (own and word.place.start - SLACK < own < word.place.end + SLACK) for word in values]
-            suspect = [word.span for word in (*self._contradicted, *compress(values, unfit))]
-            novel, doubtful = novel + suspect, doubtful or bool(suspect)
-            whole = lexicon.shapes.is_whole(lexicon.concepts[word.concept] for word in commands[-1])
-            heard = replace(heard, doubtful=doubtful, complete=(final and whole) or told[-1] is not values[-1])
-        else:
-            novel = beside_words(frames, plain)
-            heard = replace(heard, complete=bool(plain) or not lexicon.classes.any())  # a command may open with no word
-        self.unfinished = not heard.complete
-        return replace(heard, unexplained=[self.track.seconds(max(a, own), b) for a, b in sorted(novel) if b > own])
 
     def abandon(self) -> list[Word]:
         """The audio broke off."""

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.search import Ending
 from acorns.agent.hearing.timbre import timbre_of
 from acorns.agent.matrices.concept import tune_of
-from acorns.agent.matrices.detail import cosine, resemblance, spectra_of
+from acorns.agent.matrices.contrast import pattern_of
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.frames import Frames
 from acorns.protocols.speech import Floats
@@ -43,15 +44,12 @@ class Match(NamedTuple):
     sayings: float
     agreement: float  # of the word's own sayings, and of the brain's
     usual_agreement: float
-    usual_resemblance: float
     commonness: float
     inside: float
     strangeness: float  # of its voice, beside those that taught
-    gist: float  # the likeness of its mean frame, and of how its frames move about that
-    movement: float
-    resemblance: float  # of its spectra, and of how those move
-    spectral_movement: float
-    contour: float  # how far its levels lie from the word's
+    contrast: float  # with its rivals: by the ear, by its spectra, and as its own sayings have it
+    spectral_contrast: float
+    usual_contrast: float
 
 
 class Setting(NamedTuple):
@@ -81,16 +79,28 @@ class Setting(NamedTuple):
 MEASURES = Match._fields + Setting._fields
 
 
-def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
+class Aligned(NamedTuple):
+    """A word's speech, lined up with its matrix."""
+
+    spoken: NDArray[np.int64]  # its frames
+    path: NDArray[np.int64]  # which of those lies at each lag
+    along: Floats  # and its likeness there
+    contrast: tuple[float, float]
+
+
+def aligned(lexicon: Lexicon, word: Ending, frames: Frames) -> Aligned:
+    speech = frames.speech[word.start : word.end]
+    spoken = word.start + np.flatnonzero(speech >= min(0.5, speech.max()))
+    along, path = align(lexicon.concepts[word.concept].matrix, frames.sounds[spoken])
+    return Aligned(spoken, path, along, lexicon.contrasts[word.concept].of(pattern_of(frames[spoken[path]])))
+
+
+def match_of(lexicon: Lexicon, word: Ending, lined: Aligned, sound: Passage) -> Match:
     concept, span = lexicon.concepts[word.concept], slice(word.start, word.end)
-    speech = sound.frames.speech[span]
-    spoken = word.start + np.flatnonzero(speech >= speech.max().clip(max=0.5))
-    along, path = align(concept.matrix, sound.frames.sounds[spoken])
+    speech, (spoken, path, along, contrast) = sound.frames.speech[span], lined
     lags, quarter = len(along), max(1, len(along) // 4)
     quarters = np.convolve(along, np.full(quarter, 1 / quarter), "valid").tolist()
     said = sound.frames[spoken]
-    heard, spectra = said.sounds[path], spectra_of(said)[path]
-    own_mean, heard_mean = concept.matrix.sum(axis=0) / np.float32(lags), heard.sum(axis=0) / np.float32(lags)
     return Match(
         float(along.sum()) / lags,
         float(sound.explained[spoken[path]].sum()) / lags,
@@ -104,15 +114,12 @@ def match_of(lexicon: Lexicon, word: Ending, sound: Passage) -> Match:
         math.log(len(spoken) / lags),
         math.log(min(len(concept.sayings), 16)),
         concept.agreement,
-        *lexicon.usual,
-        concept.commonness,
+        lexicon.agreement,
+        lexicon.contrasts[word.concept].commonness,
         concept.inside,
         lexicon.teachers.strangeness(timbre_of(said.timbre, said.levels_db)),
-        cosine(own_mean, heard_mean),
-        cosine(concept.matrix - own_mean, heard - heard_mean),
-        resemblance(concept.spectra, spectra, lexicon.teachers.mean),
-        resemblance(concept.spectra, spectra),
-        float(np.abs(concept.spectra[:, -1] - spectra[:, -1]).sum()) / lags,
+        *contrast,
+        lexicon.contrasts[word.concept].usual,
     )
 
 

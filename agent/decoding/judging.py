@@ -2,15 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from acorns.agent.decoding.calibration import Calibration, Judge
-from acorns.agent.decoding.evidence import Match, Passage, Setting, discord, match_of, setting_of
+from acorns.agent.decoding.evidence import Aligned, Match, Passage, Setting, aligned, discord, match_of, setting_of
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.search import Ending, Search
+from acorns.protocols.speech import Floats
 
 SLACK = 4  # frames: rivals end this near each other
 RIVALS = 3
 SETTLED = 0.8  # a word is final once all that could still take its place lie this far behind it
+
+
+class Contest(NamedTuple):
+    """The words that could fill one place. The first is the search's choice."""
+
+    words: list[Ending]
+    measures: Floats  # of each: its total less the first's, its two contrasts, and its `discord`
+
+    def evidence(self, twins: float) -> Floats:
+        """Contrasts tell apart words that cover the same frames, and totals a word from a part of it. Between
+        twins, pitch says more than either."""
+        total, by_ear, by_spectra, apart, alike = (self.measures - self.measures[0] * (1, 1, 1, 1, 0)).T
+        lengths, beyond = np.array([word.end - word.start for word in self.words]), np.maximum(0, alike - twins)
+        same = np.minimum(lengths / lengths[0], 1) ** 2
+        return np.column_stack([total, same * by_ear, same * by_spectra, same * total, beyond * total, beyond * apart])
 
 
 @dataclass(eq=False)
@@ -22,6 +41,7 @@ class Judged:
     judge: Judge
     odds: float
     witness: float  # its log odds if nothing is given. A command stands if these are above 0 for one of its words
+    contest: Contest
     rivals: list[tuple[Ending, float]]  # it and the others, with their log odds against it
     settled: bool  # nothing is likely to take its place any more
     id: int | None = None  # while it is added; its other tags have the next ones
@@ -44,32 +64,41 @@ class Court:
 
     def __init__(self, lexicon: Lexicon, calibration: Calibration, search: Search, amid_talk: bool) -> None:
         self._lexicon, self._calibration, self._search, self._amid_talk = lexicon, calibration, search, amid_talk
+        self._alignments: dict[tuple[int, int, int], Aligned] = {}
         self._matches: dict[tuple[int, int, int], Match] = {}
+
+    def _aligned(self, word: Ending, sound: Passage) -> Aligned:
+        if word[:3] not in self._alignments:
+            self._alignments[word[:3]] = aligned(self._lexicon, word, sound.frames)
+        return self._alignments[word[:3]]
 
     def _match(self, word: Ending, sound: Passage) -> Match:
         if word[:3] not in self._matches:
-            self._matches[word[:3]] = match_of(self._lexicon, word, sound)
+            self._matches[word[:3]] = match_of(self._lexicon, word, self._aligned(word, sound), sound)
         return self._matches[word[:3]]
 
-    def _rivals(self, word: Ending, sound: Passage) -> list[tuple[Ending, float]]:
-        """It and the other words that could fill its place, each with its log odds against the likeliest, in order."""
+    def _contest(self, word: Ending, sound: Passage) -> Contest:
         concepts, classes = self._lexicon.concepts, self._lexicon.classes
         found = {(concepts[word.concept].tags, concepts[word.concept].decoy): word}
         for other in self._search.endings(max(word.start + 1, word.end - SLACK), word.end + SLACK):
             if classes[other.concept] == classes[word.concept] and other.start < (word.start + word.end) / 2:
-                found.setdefault((concepts[other.concept].tags, concepts[other.concept].decoy), other)
+                within = other._replace(start=max(other.start, word.start - SLACK))  # what lies before is not at stake
+                found.setdefault((concepts[other.concept].tags, concepts[other.concept].decoy), within)
             if len(found) > RIVALS:
                 break
-        words, fitted = list(found.values()), self._calibration
-        apart = discord(self._lexicon, words, sound)
-        odds = [fitted.rivalry(max(0.0, word.total - w.total), *d) for w, d in zip(words, apart, strict=True)]
-        return sorted(((w, o - max(odds)) for w, o in zip(words, odds, strict=True)), key=lambda rival: -rival[1])
+        words = list(found.values())
+        apart = zip(words, discord(self._lexicon, words, sound), strict=True)
+        measures = [(min(0.0, w.total - word.total), *self._aligned(w, sound).contrast, *d) for w, d in apart]
+        return Contest(words, np.array(measures, np.float32))
 
     def judge(self, path: Sequence[Ending], at: int, sound: Passage) -> Judged:
         lexicon, fitted, place = self._lexicon, self._calibration, path[at]
-        (word, _), *rivals = ranked = self._rivals(place, sound)
-        lead = -rivals[0][1] if rivals else fitted.sharpness * max(0.0, word.gain)
-        match, setting = self._match(word, sound), setting_of(lexicon, path, at, lead, sound, self._amid_talk)
+        each = (contest := self._contest(place, sound)).evidence(fitted.twins) @ fitted.rivalry
+        ranked = sorted(zip(contest.words, (each - each.max()).tolist(), strict=True), key=lambda rival: -rival[1])
+        word, match = ranked[0][0], self._match(ranked[0][0], sound)
+        # With no rival it leads the background, which gains nothing and has no contrast.
+        lead = -ranked[1][1] if len(ranked) > 1 else max(0.0, float(fitted.rivalry[:2] @ (word.gain, match.contrast)))
+        setting = setting_of(lexicon, path, at, lead, sound, self._amid_talk)
         if lexicon.classes[place.concept]:
             judge, settled = Judge.GIVEN, sound.ended
             odds, witness = (fitted.odds([*match, *setting], one) for one in (judge, Judge.COMMAND))
@@ -77,4 +106,4 @@ class Court:
             judge = Judge.INSIDE if lexicon.concepts[word.concept].in_sentences else Judge.ALONE
             settled = sound.ended or self._search.challenge(place.end - SLACK) < place.total - SETTLED
             odds = witness = fitted.odds([*match, *setting], judge)
-        return Judged(place, word.concept, match, setting, judge, odds, witness, ranked, settled)
+        return Judged(place, word.concept, match, setting, judge, odds, witness, contest, ranked, settled)

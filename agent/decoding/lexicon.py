@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from acorns.agent.decoding.commands import Shapes
 from acorns.agent.decoding.grammar import Grammar
 from acorns.agent.hearing.timbre import Teachers
-from acorns.agent.matrices.concept import Concept
+from acorns.agent.matrices.concept import Concept, tags_of
+from acorns.agent.matrices.contrast import Contrast
 from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import Floats
 
@@ -19,8 +20,15 @@ ONSET = 3  # lags that stand for a word's beginning
 class Lexicon:
     """Streams share it, and nothing changes it."""
 
-    def __init__(self, concepts: Sequence[Concept], width: int, grammar: Grammar | None = None) -> None:
+    def __init__(
+        self,
+        concepts: Sequence[Concept],
+        width: int,
+        grammar: Grammar | None = None,
+        contrasts: Sequence[Contrast] = (),
+    ) -> None:
         self.concepts, self.width, self.grammar = concepts, width, grammar or Grammar(concepts)
+        self.contrasts = contrasts  # one for each concept, unless it is only searched
         self.rows = np.concatenate([np.zeros((0, width), np.float32), *(c.matrix for c in concepts)])
         self.bounds = np.cumsum([0, *(len(c.matrix) for c in concepts)])
         self.classes = np.array([self.grammar.class_of(c) for c in concepts], np.int64)
@@ -36,14 +44,12 @@ class Lexicon:
 
     @cached_property
     def tags(self) -> list[str]:
-        return sorted({tag for concept in self.concepts if not concept.decoy for tag in concept.tags})
+        return tags_of(self.concepts)
 
     @cached_property
-    def usual(self) -> tuple[float, float]:
-        """How alike its teachers say a word each time, to the ear and in their spectra; 0 if none was said twice."""
-        known = [(concept.agreement, concept.resemblance) for concept in self.concepts if concept.agreement]
-        agreement, resemblance = np.mean(known or [(0, 0)], axis=0).tolist()
-        return agreement, resemblance
+    def agreement(self) -> float:
+        """How alike its teachers say a word each time; 0 if none was said twice."""
+        return float(np.mean([concept.agreement for concept in self.concepts if concept.agreement] or [0]))
 
     @cached_property
     def teachers(self) -> Teachers:

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from acorns.agent.decoding.calibration import Calibration, linear
 from acorns.agent.decoding.evidence import FAR, LOUD_DB, NEAR, Match
 from acorns.agent.decoding.usage import WINDOW, Usage
-from acorns.agent.parts.frames import Frames
+from acorns.agent.parts.frames import Frames, Span
 from acorns.protocols.speech import Floats
-
-Span = tuple[int, int]  # in frames
 
 
 class Beside(NamedTuple):
@@ -53,7 +51,7 @@ def measured(usage: Usage, frames: Frames, values: Sequence[Span]) -> tuple[NDAr
     spoken = np.flatnonzero(near & (frames.speech >= frames.speech[covered].max().clip(max=0.5)))
     own, sounds = loud(frames, covered)[spoken], frames.sounds[spoken]
     last = np.flatnonzero(own | covered[spoken])[-1] + 1  # a television may go on after it
-    finality = max(usage.finality(sounds), usage.finality(sounds[:last]))
+    finality = max(usage.finality(sounds[:end]) for end in {len(sounds), int(last)})
     return spoken[own], usage.measures(sounds, covered[spoken])[own], finality
 
 

@@ -36,17 +36,17 @@ class Teachers:
 
     def __init__(self, timbres: Floats) -> None:
         count = max(1, len(timbres))
-        self.mean = timbres.sum(axis=0) / np.float32(count)
-        scatter = (timbres - self.mean).T @ (timbres - self.mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
+        self._mean = timbres.sum(axis=0) / np.float32(count)
+        scatter = (timbres - self._mean).T @ (timbres - self._mean) + SPREAD_WEIGHT * SPREAD**2 * np.eye(TIMBRE)
         self._inverse = np.linalg.inv(scatter)
         # Each saying's own distance, as if it had been left out. Some voices vary far more than others.
-        own = np.vecdot((timbres - self.mean) @ self._inverse, timbres - self.mean) * count / max(1, count - 1)
+        own = np.vecdot((timbres - self._mean) @ self._inverse, timbres - self._mean) * count / max(1, count - 1)
         expected = TIMBRE / (count + SPREAD_WEIGHT - 1) * (1 + 1 / count)
         left_out = np.log(own / (1 - own) * count / (count - 1) + 1e-9) if count > 2 else np.zeros(0)
         self._usual = (float(left_out.sum()) + IMAGINED * math.log(expected)) / (len(left_out) + IMAGINED)
 
     def strangeness(self, timbre: Floats) -> float:
         """The logarithm of a squared Mahalanobis distance, less the teachers' own: about 0 for them, 1 for others."""
-        difference = timbre - self.mean
+        difference = timbre - self._mean
         distance = math.log(difference @ self._inverse @ difference + 1e-9) - self._usual
         return min(STRANGEST, max(NEAREST, distance))

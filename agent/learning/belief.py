@@ -82,7 +82,7 @@ def _posterior(ratios: Table, certainty: Table) -> Table:
 
 def believed(known: Vocabulary, episodes: Mapping[int, Episode]) -> Vocabulary:
     """Fitted to only those of its episodes' tags that are believed."""
-    examples, tags = known.examples, known.lexicon.tags
+    examples, tags = known.examples, known.tags
     certainty = np.array([[episodes[n].tags.get(tag, 0.0) for tag in tags] for n in examples])
     given = np.array([[tag in example.tags for tag in tags] for example in examples.values()], bool)
     doubtful = np.array([may_doubt(episodes[n]) for n in examples], bool)

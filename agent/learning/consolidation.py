@@ -48,8 +48,8 @@ def consolidate(blank: Vocabulary, given: Sequence[Taught], night: Night) -> tup
     verdicts = ((replace(e, tags=frozenset()), known.hear(e)) for e in untagged)
     if guesses := _guessed(verdicts, SURE if settings.theta is None else settings.theta, confidences):
         known = known.fitted({**known.examples, **guesses}.values())
-    known = known.contrasted().corrected(known.examples.values())
-    return known.pruned(), _report(known, given, episodes, confidences)
+    known = known.corrected(known.examples.values())
+    return known.pruned().contrasted(), _report(known, given, episodes, confidences)
 
 
 def _report(

@@ -1,46 +1,87 @@
-"""Normalises the matrices across concepts (after D2.2 eq. 2.8), by the errors that the search makes on the lesson."""
+"""Normalises a matrix across concepts (after D2.2 eq. 2.8): what its rivals and talk have too counts for less."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from acorns.agent.decoding.lexicon import Lexicon
-from acorns.agent.learning.counting import Sounds
-from acorns.agent.learning.locating import Background
+from acorns.agent.learning.counting import MOST_COUNTED, Sounds
+from acorns.agent.learning.examples import Taught
+from acorns.agent.learning.prior import Talk
+from acorns.agent.learning.takes import ALIKE
 from acorns.agent.matrices.concept import Concept, Saying
+from acorns.agent.matrices.contrast import SPECTRA, Contrast, pattern_of
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.frames import unit
+from acorns.protocols.speech import Floats
 
-MOST_EPISODES, PASSES = 500, 4
-MARGIN = 1.5  # by which a right word must win, in the search's units
-STEP = 0.5  # of an error, against the weight of one saying
+RIVALS, FEWEST, MOST_FOILS = 16, 3, 240  # words that one is told from; sayings of each; and sayings in all
+FROM_TALK, BESIDE_SENTENCES = 48, 16  # foils. A word that was taught in sentences has the rest of those as well
+RIDGE = 0.3  # for a foil. A word's own sayings together weigh as much as WEIGHT foils
+WEIGHT = 10
+SHARED = 0.1  # the square of a value that all patterns have, which gives the offset
+WITHIN = 0.7  # with less than this share of its length, a word may lie inside another, as "milk" does in "soy milk"
 
 
-def contrasted(concepts: Sequence[Concept], sounds: Sounds, background: Background) -> list[Concept]:
-    """A perceptron with a margin: a word that is missed moves towards its saying, and a false one away from the sound.
+class Contraster:
+    """A ridge regression for each word: 1 for its own sayings, and 0 for its best matches in others' and in talk."""
 
-    So a slot's value counts for less what it shares with its rivals, and with whatever else commands say. Plain words
-    are left as they are: their few sentences do not show what else will be said around them.
-    """
-    if not (words := [concept for concept in concepts if concept.slot and not concept.decoy]):
-        return list(concepts)
-    lexicon, said = Lexicon(words, words[0].matrix.shape[1]), defaultdict[int, list[tuple[int, Saying]]](list)
-    matrices = np.split(lexicon.rows, lexicon.bounds[1:-1])  # views: the next search sees each step
-    for number, word in enumerate(words):
-        for saying in word.sayings:
-            said[saying.episode].append((number, saying))
-    episodes, random = sorted(said)[-MOST_EPISODES:], np.random.default_rng(0)
-    for episode in (episodes[n] for _ in range(PASSES) for n in random.permutation(len(episodes))):
-        frames, tags = sounds[episode], sounds.examples[episode].tags
-        right = np.array([word.tags[0] in tags for word in words])
-        path = background.path(lexicon, frames, np.where(right, -MARGIN, MARGIN).astype(np.float32))
-        found = {words[word.concept].tags for word in path}
-        errors = [(word.concept, word.start, word.end, -STEP) for word in path if not right[word.concept]]
-        errors += [(n, start, end, STEP) for n, (_, start, end) in said[episode] if words[n].tags not in found]
-        for number, start, end, step in errors:
-            matrix, stretch = matrices[number], frames[start:end]
-            matrix[:] = unit(matrix + step / len(words[number].sayings) * stretch[align(matrix, stretch)[1]])
-    moved = dict(zip(words, matrices, strict=True))
-    return [replace(c, matrix=moved[c].astype(np.float16).astype(np.float32)) if c in moved else c for c in concepts]
+    def __init__(self, concepts: Sequence[Concept], examples: Mapping[int, Taught], talk: Talk) -> None:
+        self._concepts, self._examples, self._talk, self._sounds = concepts, examples, talk, Sounds(examples)
+        self._frames = cache(lambda episode: examples[episode].said(0, len(examples[episode].spoken)))
+
+    @cached_property
+    def _gists(self) -> Floats:
+        return unit(np.array([concept.matrix.sum(axis=0) for concept in self._concepts]))
+
+    @cached_property
+    def _slots(self) -> NDArray[np.str_]:
+        return np.array([concept.slot for concept in self._concepts])
+
+    @cached_property
+    def _said(self) -> dict[int, list[Saying]]:
+        said = defaultdict[int, list[Saying]](list)
+        for saying in (saying for concept in self._concepts if not concept.decoy for saying in concept.sayings):
+            said[saying.episode].append(saying)
+        return said
+
+    def _foils(self, word: Concept) -> Iterator[Saying]:
+        """The likest other words, and first the values of its slot; with their whole episodes, if those lack it."""
+        near = self._gists @ unit(word.matrix.sum(axis=0)) + bool(word.slot) * (self._slots == word.slot)
+        others = (self._concepts[n] for n in np.argsort(-near, kind="stable")[: 2 * RIVALS])
+        rivals = [c for c in others if c.decoy != word.decoy or c.tags != word.tags][:RIVALS]
+        for age in range(1, 1 + max(FEWEST, min(MOST_COUNTED, len(word.sayings)))):
+            for rival in (rival for rival in rivals if age <= len(rival.sayings)):
+                episode, start, end = rival.sayings[-age]
+                rivalling = rival.decoy or word.decoy or (word.slot and rival.slot == word.slot)
+                if rivalling or not self._examples[episode].tags.isdisjoint(word.tags):
+                    yield Saying(episode, max(0, start - 1), end + 1)
+                else:
+                    yield Saying(episode, 0, len(self._sounds[episode]))
+
+    def _pattern(self, word: Concept, saying: Saying, foil: bool) -> Floats | None:
+        episode, start, end = saying
+        along, path = align(word.matrix, self._sounds[episode][start:end])
+        if foil and along.sum() > ALIKE * len(along):
+            middle = start + path[len(path) // 2]
+            if any(a <= middle < b and len(path) < WITHIN * (b - a) for _, a, b in self._said[episode]):
+                return None
+        return pattern_of(self._frames(episode)[start + path])
+
+    def contrast(self, word: Concept) -> Contrast:
+        own, foils = word.sayings[-MOST_COUNTED:], list(dict.fromkeys(self._foils(word)))[:MOST_FOILS]
+        found = (self._pattern(word, saying, n >= len(own)) for n, saying in enumerate([*own, *foils]))
+        talk = self._talk.matches(word.matrix, BESIDE_SENTENCES if word.in_sentences else FROM_TALK)
+        likeness, lags = np.vecdot(talk, word.matrix).mean(axis=1), len(word.matrix)
+        strange = np.pad(talk[likeness < ALIKE], ((0, 0), (0, 0), (0, SPECTRA)))  # in the rest, the word was said
+        lined = [*(pattern for pattern in found if pattern is not None), *strange]
+        patterns, is_own = np.array(lined).reshape(len(lined), -1), np.arange(len(lined)) < len(own)
+        ridge = np.diag(RIDGE * np.where(is_own, len(own) / WEIGHT, 1))
+        inverse = np.linalg.inv(patterns @ patterns.T / lags + SHARED + ridge)
+        shares = inverse @ is_own
+        weights = (shares.astype(np.float32) @ patterns / lags).astype(np.float16)  # as it will be saved
+        usual = float(1 - (shares / inverse.diagonal())[is_own].mean()) if len(own) > 1 else 0.0
+        offset, episodes = SHARED * float(shares.sum()), frozenset(foil.episode for foil in foils)
+        return Contrast(weights.reshape(lags, -1), offset, usual, float(likeness[:4].mean()), episodes)

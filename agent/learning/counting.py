@@ -1,7 +1,6 @@
 """From the sayings of a word to its concept: they are lined up, and what is heard at each lag is counted (D2.2 2.5)."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,13 +8,12 @@ from numpy.typing import NDArray
 from acorns.agent.hearing.timbre import timbre_of
 from acorns.agent.learning.examples import Taught
 from acorns.agent.matrices.concept import TUNE, Concept, Saying, tune_of
-from acorns.agent.matrices.detail import resemblance, spectra_of
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.frames import unit
 from acorns.protocols.speech import Floats
 
 MOST_COUNTED = 100  # of a word's sayings: the latest
-VOICES = 10  # and of those, the ones whose pitch, timbre and spectra are kept
+VOICES = 10  # and of those, the ones whose pitch and timbre are kept
 LEFT_OVER = 10  # frames: less speech than this beside a word is not another word
 
 
@@ -47,14 +45,13 @@ def lined_up(stretches: Sequence[Floats]) -> NDArray[np.int64]:
     return np.array(paths)
 
 
-def concept_of(tags: tuple[str, ...], sayings: Sequence[Saying], sounds: Sounds, talk: Floats) -> Concept:
+def concept_of(tags: tuple[str, ...], sayings: Sequence[Saying], sounds: Sounds) -> Concept:
     sayings = sorted(sayings)
     latest = sayings[-MOST_COUNTED:]
     stretches = [sounds[episode][start:end] for episode, start, end in latest]
-    counts = _sum(stretches, paths := lined_up(stretches))
+    counts = _sum(stretches, lined_up(stretches))
     matrix = unit(counts).astype(np.float16).astype(np.float32)  # as it will be saved
     voices = [sounds.examples[episode].said(start, end) for episode, start, end in latest[-VOICES:]]
-    spectra = [spectra_of(frames)[path] for frames, path in zip(voices, paths[-VOICES:], strict=True)]
     tunes = [tune for frames in voices if np.isfinite((tune := tune_of(frames.pitch))[0])]
     inside = [len(sounds[n]) - (end - start) > max(LEFT_OVER, end - start) for n, start, end in latest]
     agreement = (np.vecdot(counts, counts).mean() - len(latest)) / max(1, len(latest) * (len(latest) - 1))
@@ -63,10 +60,7 @@ def concept_of(tags: tuple[str, ...], sayings: Sequence[Saying], sounds: Sounds,
         matrix,
         np.mean(tunes, axis=0) if tunes else np.full(TUNE, np.nan, np.float32),
         np.array([timbre_of(frames.timbre, frames.levels_db) for frames in voices]),
-        np.mean(spectra, axis=0),
         tuple(sayings),
         float(agreement) if len(latest) > 1 else 0.0,
-        sum(resemblance(*pair) for pair in pairwise(spectra)) / max(1, len(spectra) - 1),
-        float(align(matrix, talk)[0].mean()),
         2 * sum(inside) > len(inside),
     )

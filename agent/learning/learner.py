@@ -16,7 +16,7 @@ from acorns.agent.learning.features import rehearse
 from acorns.agent.learning.locating import Background
 from acorns.agent.learning.prior import load_prior
 from acorns.agent.learning.vocabulary import Vocabulary
-from acorns.agent.matrices import concept
+from acorns.agent.matrices import concept, contrast
 from acorns.agent.parts.episode import Episode, SleepReport
 from acorns.agent.parts.frames import Frames, unit
 from acorns.agent.parts.learner import Night
@@ -35,11 +35,19 @@ class MatrixLearner:
         if arrays is not None:
             taught = {example.id: example for example in examples.from_arrays(arrays, preset.frontend.layout)}
             concepts, odd = list(concept.from_arrays(arrays)), takes.from_arrays(arrays)
-            self.vocabulary = Vocabulary(preset, calibration, background, codebook_of(arrays), taught, concepts, odd)
+            contrasts = dict(zip(concepts, contrast.from_arrays(arrays), strict=True))
+            self.vocabulary = replace(
+                self._blank,
+                codebook=codebook_of(arrays),
+                examples=taught,
+                concepts=concepts,
+                odd=odd,
+                contrasts=contrasts,
+            )
 
     @property
     def tags(self) -> list[str]:
-        return self.vocabulary.lexicon.tags
+        return self.vocabulary.tags
 
     @property
     def codebook(self) -> Codebook:
@@ -55,6 +63,7 @@ class MatrixLearner:
         return (
             codebook
             | concept.to_arrays(known.concepts, layout.sounds)
+            | contrast.to_arrays(known.lexicon.contrasts, layout.sounds)
             | examples.to_arrays(known.examples.values(), layout)
             | takes.to_arrays(known.odd)
         )
@@ -68,15 +77,15 @@ class MatrixLearner:
             return []  # which of its tags were said shows only across situations, in sleep
         example = Taught.of(episode, frames)
         heard = [] if example.tags <= set(self.tags) else self.vocabulary.hear(example).words
-        self.vocabulary = self.vocabulary.taught(example)
+        self.vocabulary = self.vocabulary.taught(example).contrasted()
         return sorted({word.tag for word in heard if word.confidence > 0.8} - example.tags)
 
     def forget_episode(self, episode: int) -> None:
         if example := self.vocabulary.examples.get(episode):
-            self.vocabulary = self.vocabulary.without({episode}).reconsidered(example)
+            self.vocabulary = self.vocabulary.without({episode}).reconsidered(example).contrasted()
 
     def forget_tag(self, tag: str) -> None:
-        self.vocabulary = self.vocabulary.forgetting(tag)
+        self.vocabulary = self.vocabulary.forgetting(tag).contrasted()
 
     def slept(self, night: Night) -> tuple[Self, SleepReport]:
         """What it gives depends on the episodes alone."""

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.search import Costs, Ending, Search
 from acorns.agent.learning.counting import Sounds, concept_of
 from acorns.agent.learning.examples import Taught
+from acorns.agent.learning.prior import Talk
 from acorns.agent.learning.seeking import STANDS_OUT, Seeker, Tags
 from acorns.agent.matrices.concept import Concept, Saying
 from acorns.protocols.speech import Floats
@@ -29,11 +29,7 @@ class Background:
 
     costs: Costs
     centroids: Floats  # of unit length
-    talk: Sequence[Floats]
-
-    @cached_property
-    def all_talk(self) -> Floats:
-        return np.concatenate(self.talk)
+    talk: Talk
 
     def path(self, lexicon: Lexicon, sounds: Floats, bonus: Floats) -> list[Ending]:
         """The words in an episode's speech, by the same search that listens."""
@@ -45,10 +41,10 @@ class Background:
 class Locator:
     def __init__(self, examples: Mapping[int, Taught], background: Background) -> None:
         self._examples, self._background, self._sounds = examples, background, Sounds(examples)
-        self._seeker = Seeker(examples, self._sounds, background.talk)
+        self._seeker = Seeker(examples, self._sounds, background.talk.sentences)
 
     def concept(self, tags: Tags, sayings: Sequence[Saying]) -> Concept:
-        return concept_of(tags, sayings, self._sounds, self._background.all_talk)
+        return concept_of(tags, sayings, self._sounds)
 
     def place(self, episode: int, concepts: Sequence[Concept], grammar: Grammar) -> dict[Concept, list[Saying]]:
         """Where these words lie in an episode."""
@@ -56,7 +52,8 @@ class Locator:
         lexicon, bonus = Lexicon(concepts, sounds.shape[1], grammar), np.zeros(len(concepts), np.float32)
         for _ in range(TRIES):
             path = self._background.path(lexicon, sounds, bonus)
-            words = sorted((word for word in path if word.gain > 0), key=lambda word: word.gain)
+            # A value that hardly sounds, such as "at", is placed by the values around it.
+            words = sorted((w for w in path if w.gain > 0 or concepts[w.concept].slot), key=lambda word: word.gain)
             best = {concepts[word.concept].tags: word for word in words}
             if not any(missing := [concept.tags not in best for concept in concepts]):
                 break

@@ -12,12 +12,13 @@ from acorns.agent.decoding.calibration import Calibration
 from acorns.agent.decoding.decoder import Decoder
 from acorns.agent.decoding.lexicon import Lexicon
 from acorns.agent.decoding.usage import Usage
-from acorns.agent.learning.contrasting import contrasted
-from acorns.agent.learning.counting import MOST_COUNTED, Sounds
+from acorns.agent.learning.contrasting import Contraster
+from acorns.agent.learning.counting import MOST_COUNTED
 from acorns.agent.learning.examples import Taught
 from acorns.agent.learning.locating import Background, Locator
 from acorns.agent.learning.takes import ALIKE, Reviewer, Standard, load_standard
-from acorns.agent.matrices.concept import Concept, Saying
+from acorns.agent.matrices.concept import Concept, Saying, tags_of
+from acorns.agent.matrices.contrast import Contrast
 from acorns.agent.numeric.alignment import align
 from acorns.agent.parts.preset import Preset
 from acorns.protocols.messages import Take
@@ -35,6 +36,7 @@ class Vocabulary:
     examples: Mapping[int, Taught]
     concepts: Sequence[Concept] = ()
     odd: Mapping[int, Take] = field(default_factory=dict)  # the examples that disagree with the rest of their word
+    contrasts: Mapping[Concept, Contrast] = field(default_factory=dict)  # that have been fitted so far
 
     @property
     def standard(self) -> Standard:
@@ -46,8 +48,13 @@ class Vocabulary:
         return {episode for episode, take in self.odd.items() if take.aside}
 
     @cached_property
+    def tags(self) -> list[str]:
+        return tags_of(self.concepts)
+
+    @cached_property
     def lexicon(self) -> Lexicon:
-        return Lexicon(self.concepts, self.preset.frontend.layout.sounds)
+        contrasts = list(self.contrasted().contrasts.values())
+        return Lexicon(self.concepts, self.preset.frontend.layout.sounds, contrasts=contrasts)
 
     @cached_property
     def usage(self) -> Usage:
@@ -90,7 +97,10 @@ class Vocabulary:
         return replace(self, concepts=concepts)
 
     def contrasted(self) -> Self:
-        return replace(self, concepts=contrasted(self.concepts, Sounds(self.examples), self.background))
+        """With a contrast for each concept. One is fitted again when an episode that it was told from has gone."""
+        contraster, episodes = Contraster(self.concepts, self.examples, self.background.talk), set(self.examples)
+        kept = {concept: contrast for concept, contrast in self.contrasts.items() if contrast.foils <= episodes}
+        return replace(self, contrasts={c: kept.get(c) or contraster.contrast(c) for c in self.concepts})
 
     def without(self, episodes: Collection[int]) -> Self:
         """Recounted without the sayings in these episodes."""
@@ -138,6 +148,7 @@ class Vocabulary:
         result, locator = self, Locator(self.examples, self.background)
         for example in (example for example in examples if example.wrong):
             for mend in (Vocabulary._ways, Vocabulary._decoys):
+                result = result.contrasted()
                 if concepts := mend(result, example, locator):
                     result = replace(result, concepts=[*result.concepts, *concepts])
         return result
@@ -165,7 +176,11 @@ class Vocabulary:
             for n, e in self.examples.items()
             if e.tags != {tag}
         }
-        concepts = [replace(c, tags=tuple(t for t in c.tags if t != tag)) for c in self.concepts if c.tags != (tag,)]
+        concepts = [
+            replace(c, tags=tuple(t for t in c.tags if t != tag)) if tag in c.tags else c
+            for c in self.concepts
+            if c.tags != (tag,)
+        ]
         odd = {n: take for n, take in self.odd.items() if tag not in (*take.tags, *take.like)}
         result = replace(self, examples=examples, concepts=concepts, odd=odd)
         return result.without(self.examples.keys() - examples.keys())

@@ -30,11 +30,8 @@ class Concept:
     matrix: Floats  # `u`: a unit row for each lag
     tune: Floats  # its pitch contour; NaN if it has none
     timbres: Floats  # of its latest sayings, a row each
-    spectra: Floats  # and their mean spectra, a row for each lag
     sayings: tuple[Saying, ...]
     agreement: float  # the mean likeness of two of its sayings; 0 if there is one
-    resemblance: float  # the same, of their spectra
-    commonness: float  # its likeness to its best match in background talk
     inside: bool  # it was taught inside sentences
     decoy: bool = False  # a sound that was marked as not being these tags: it competes with them, and is not reported
 
@@ -45,6 +42,10 @@ class Concept:
     @property
     def in_sentences(self) -> bool:
         return self.inside or bool(self.slot)
+
+
+def tags_of(concepts: Sequence[Concept]) -> list[str]:
+    return sorted({tag for concept in concepts if not concept.decoy for tag in concept.tags})
 
 
 def tune_of(pitch: Floats) -> Floats:
@@ -67,23 +68,20 @@ def to_arrays(concepts: Sequence[Concept], width: int) -> dict[str, NDArray[Any]
         "matrices": np.concatenate([np.zeros((0, width)), *(c.matrix for c in concepts)]).astype(np.float16),
         "tunes": np.array([c.tune for c in concepts], np.float32),
         "timbres": np.concatenate([np.zeros((0, TIMBRE), np.float32), *(c.timbres for c in concepts)]),
-        "spectra": np.concatenate([np.zeros((0, TIMBRE + 1), np.float32), *(c.spectra for c in concepts)]),
         "sayings": np.array([saying for c in concepts for saying in c.sayings], np.int64),
         "sizes": np.array(
             [(len(c.matrix), len(c.timbres), len(c.sayings), c.inside, c.decoy) for c in concepts], np.int64
         ),
-        "measures": np.array([(c.agreement, c.resemblance, c.commonness) for c in concepts]),
+        "agreements": np.array([c.agreement for c in concepts]),
     }
 
 
 def from_arrays(arrays: Mapping[str, NDArray[Any]]) -> Iterator[Concept]:
     matrices, sayings = arrays["matrices"].astype(np.float32), map(Saying._make, arrays["sayings"].tolist())
-    timbres, spectra = arrays["timbres"], arrays["spectra"]
-    described = arrays["tags"].tolist(), arrays["tunes"], arrays["measures"].tolist(), arrays["sizes"].tolist()
-    for tags, tune, (agreement, resemblance, commonness), sizes in zip(*described, strict=True):
+    timbres = arrays["timbres"]
+    described = arrays["tags"].tolist(), arrays["tunes"], arrays["agreements"].tolist(), arrays["sizes"].tolist()
+    for tags, tune, agreement, sizes in zip(*described, strict=True):
         rows, voices, count, inside, decoy = sizes
-        yield Concept(
-            tuple(tags.split(" ")), matrices[:rows], tune, timbres[:voices], spectra[:rows],
-            tuple(islice(sayings, count)), agreement, resemblance, commonness, bool(inside), bool(decoy),
-        )  # fmt: skip
-        matrices, spectra, timbres = matrices[rows:], spectra[rows:], timbres[voices:]
+        own, said = tuple(tags.split(" ")), tuple(islice(sayings, count))
+        yield Concept(own, matrices[:rows], tune, timbres[:voices], said, agreement, bool(inside), bool(decoy))
+        matrices, timbres = matrices[rows:], timbres[voices:]

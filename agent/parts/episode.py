@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Protocol
 
-from acorns.protocols.messages import Doubt, Take
+from acorns.protocols.messages import Doubt, EpisodeKind, Take
 from acorns.protocols.speech import Floats
 
-type Kind = Literal["teach", "correct", "lesson", "scene", "overheard"]
 type Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all."""
 
@@ -23,7 +22,7 @@ class Episode:
     id: int
     audio: Callable[[], Floats]  # loads it, at RATE
     tags: Mapping[str, float]  # each tag's certainty, 0 to 1
-    kind: Kind = "teach"
+    kind: EpisodeKind = "teach"
     source: str = ""  # who said so; trust is kept by kind and source
     wrong: frozenset[str] = frozenset()  # tags that were heard in it and marked wrong
 

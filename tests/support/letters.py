@@ -14,10 +14,8 @@ WIDTH = PRESET.frontend.layout.sounds
 COSTS = Costs(background=0.5, frame=0.05, pause=0.2, stay=0.06, skip=0.08, word=0.8, nat=0.4)
 BY_LIKENESS = Calibration(
     COSTS,
-    sharpness=1.0,
-    tone=0.0,
-    twins=0.0,
-    blur=0.0,
+    twins=1.0,
+    rivalry=np.array([1.0, 0, 0, 0, 0, 0]),
     hidden=np.zeros((len(Judge), len(MEASURES) + 1, 0)),
     weights=np.array([[20, *[0] * (len(MEASURES) - 1), -12]] * len(Judge)),
     surety=np.array([[1.0, 0.0]] * len(Judge)),
@@ -42,5 +40,5 @@ def frames_of(text):
 
 def concept(tag, text=None, places=(0,), sayings=None):
     matrix, sayings = sound(text or tag), sayings or [Saying(n, start, start + 1) for n, start in enumerate(places)]
-    timbres, spectra = np.zeros((1, TIMBRE), np.float32), np.zeros((len(matrix), TIMBRE + 1), np.float32)
-    return Concept((tag,), matrix, np.full(TUNE, np.nan), timbres, spectra, tuple(sayings), 0.0, 0.0, 0.0, False)
+    timbres = np.zeros((1, TIMBRE), np.float32)
+    return Concept((tag,), matrix, np.full(TUNE, np.nan), timbres, tuple(sayings), 0.0, False)

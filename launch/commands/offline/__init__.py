@@ -31,4 +31,5 @@ def declare(add: AddCommand) -> None:
     command = add("fit-prior", "fit a preset's statistics of background talk and sounds")
     command.add("--talk", type=path, required=True, metavar="DIR", help="recordings of speech")
     command.add("--sounds", type=path, required=True, metavar="DIR", help="recordings of other sounds")
+    command.add("--sentences", type=path, metavar="DIR", help="speech in many voices to refuse (default: the talk)")
     command.add("--out", type=path, metavar="FILE", help="default: the preset's file in ACORNS_PRIORS, if that is set")

@@ -28,7 +28,8 @@ def fit_prior(arguments: Namespace) -> None:
         raise AcornsError("give --out FILE, or set ACORNS_PRIORS to a folder: the shipped statistics are not replaced")
     out = arguments.out or prior.prior_path(preset)
     with progress_bar() as progress:
-        arrays = prior.fit_prior(preset, recordings(arguments.talk), recordings(arguments.sounds), progress)
+        sentences = recordings(arguments.sentences) if arguments.sentences else ()
+        arrays = prior.fit_prior(preset, recordings(arguments.talk), recordings(arguments.sounds), sentences, progress)
     with out.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
     say(f"Wrote {out}.")

@@ -84,9 +84,10 @@ def test_commands_in_one_breath_are_parted(known):
     assert commands(heard) == ["move left six", "push back"] and heard.complete and not heard.doubtful
 
 
-def test_a_further_command_needs_every_word_plainly_heard(known):
-    heard = hear(known, "movezzlefttwqjjpushzzbacksYZxjj")
-    assert commands(hear(known, "pushzzbacksYZxjj")) == ["push back six"]
+def test_a_further_command_needs_more_evidence_than_the_first(known):
+    faint = replace(known.calibration, weights=known.calibration.weights / 10)
+    heard = hear(known := replace(known, calibration=faint), "movezzlefttwqjjpushzzback")
+    assert commands(hear(known, "pushzzback")) == ["push back"]
     assert commands(heard) == ["move left twq"] and heard.doubtful
 
 
