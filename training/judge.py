@@ -141,7 +141,7 @@ def fit_judge(fitted: Calibration, found: Sequence[Candidate], tried: Mapping[Gr
         Judge.ALONE: [word for word in found if word.judge == Judge.ALONE],
         Judge.INSIDE: [word for word in found if word.judge == Judge.INSIDE and word.group[0] in ("free", "strings")],
         Judge.COMMAND: [word for word in found if word.judge == Judge.GIVEN],
-        Judge.GIVEN: [word for word in found if word.judge == Judge.GIVEN and word.trial != "talk"],
+        Judge.GIVEN: [word for word in found if word.judge == Judge.GIVEN and word.trial not in ("talk", "brief")],
     }
     amounts = {key: sum(n for (c, t), n in tried.items() if (c.split()[0], t) == key) for key in ALLOWED}
     networks = []

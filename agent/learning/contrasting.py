@@ -22,7 +22,9 @@ FROM_TALK, BESIDE_SENTENCES = 48, 16  # foils. A word that was taught in sentenc
 RIDGE = 0.3  # for a foil. A word's own sayings together weigh as much as WEIGHT foils
 WEIGHT = 10
 SHARED = 0.1  # the square of a value that all patterns have, which gives the offset
-WITHIN = 0.7  # with less than this share of its length, a word may lie inside another, as "milk" does in "soy milk"
+# A match with this share of its own sayings' likeness is the word itself, if it has less than that share of another
+# word's length: as "milk" is in "soy milk".
+CLOSE, WITHIN = 0.8, 0.7
 
 
 class Contraster:
@@ -61,22 +63,27 @@ class Contraster:
                 else:
                     yield Saying(episode, 0, len(self._sounds[episode]))
 
-    def _pattern(self, word: Concept, saying: Saying, foil: bool) -> Floats | None:
-        episode, start, end = saying
-        along, path = align(word.matrix, self._sounds[episode][start:end])
-        if foil and along.sum() > ALIKE * len(along):
-            middle = start + path[len(path) // 2]
-            if any(a <= middle < b and len(path) < WITHIN * (b - a) for _, a, b in self._said[episode]):
-                return None
-        return pattern_of(self._frames(episode)[start + path])
+    def _lined_up(self, word: Concept, saying: Saying) -> tuple[float, NDArray[np.int64]]:
+        """Its likeness, and the frame of the episode at each lag."""
+        along, path = align(word.matrix, self._sounds[saying.episode][saying.start : saying.end])
+        return float(along.sum()) / len(along), saying.start + path
+
+    def _is_inside(self, episode: int, path: NDArray[np.int64]) -> bool:
+        return any(a <= path[len(path) // 2] < b and len(path) < WITHIN * (b - a) for _, a, b in self._said[episode])
+
+    def _patterns(self, word: Concept, own: Sequence[Saying], foils: Sequence[Saying]) -> Iterator[Floats]:
+        lined = [self._lined_up(word, saying) for saying in (*own, *foils)]
+        close = CLOSE * np.mean([likeness for likeness, _ in lined[: len(own)]])
+        for number, ((episode, _, _), (likeness, path)) in enumerate(zip((*own, *foils), lined, strict=True)):
+            if number < len(own) or likeness < close or not self._is_inside(episode, path):
+                yield pattern_of(self._frames(episode)[path])
 
     def contrast(self, word: Concept) -> Contrast:
         own, foils = word.sayings[-MOST_COUNTED:], list(dict.fromkeys(self._foils(word)))[:MOST_FOILS]
-        found = (self._pattern(word, saying, n >= len(own)) for n, saying in enumerate([*own, *foils]))
         talk = self._talk.matches(word.matrix, BESIDE_SENTENCES if word.in_sentences else FROM_TALK)
         likeness, lags = np.vecdot(talk, word.matrix).mean(axis=1), len(word.matrix)
         strange = np.pad(talk[likeness < ALIKE], ((0, 0), (0, 0), (0, SPECTRA)))  # in the rest, the word was said
-        lined = [*(pattern for pattern in found if pattern is not None), *strange]
+        lined = [*self._patterns(word, own, foils), *strange]
         patterns, is_own = np.array(lined).reshape(len(lined), -1), np.arange(len(lined)) < len(own)
         ridge = np.diag(RIDGE * np.where(is_own, len(own) / WEIGHT, 1))
         inverse = np.linalg.inv(patterns @ patterns.T / lags + SHARED + ridge)
