@@ -96,7 +96,7 @@ def main() -> None:
     size, some = len(MEASURES), [*courses[:15], *courses[15::4]]
     deaf = np.zeros((len(Judge), size + 1, 0), np.float32), np.array([[0] * size + [-99]] * len(Judge), np.float32)
     surety, doubts = np.ones((len(Judge), 2), np.float32), (np.zeros(5, np.float32), np.zeros(7, np.float32))
-    fitted = Calibration(START, 0.0, np.zeros(6, np.float32), *deaf, surety, *doubts, aside=0, finality=0)
+    fitted = Calibration(START, 0.0, np.zeros(5, np.float32), *deaf, surety, *doubts, aside=0, finality=0)
     fitted = replace(fitted, costs=fit_costs([learned(preset, fitted, course) for course in some], some))
     known = [learned(preset, fitted, course) for course in courses]
     fitted = fit_rivalry(fitted, [one for pair in zip(known, courses, strict=True) for one in contests(*pair)])

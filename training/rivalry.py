@@ -14,7 +14,7 @@ from acorns.protocols.speech import Floats
 from training.lessons import Course
 from training.trying import looks, truth
 
-TWINS = 0.3, 0.4, 0.5, 0.6
+TWINS = 0.3, 0.4, 0.5, 0.6, 0.7
 DECAY = 0.05
 
 

@@ -25,11 +25,13 @@ class Contest(NamedTuple):
 
     def evidence(self, twins: float) -> Floats:
         """Contrasts tell apart words that cover the same frames, and totals a word from a part of it. Between
-        twins, pitch says more than either."""
+        twins both fade, and pitch takes over."""
         total, by_ear, by_spectra, apart, alike = (self.measures - self.measures[0] * (1, 1, 1, 1, 0)).T
-        lengths, beyond = np.array([word.end - word.start for word in self.words]), np.maximum(0, alike - twins)
-        same = np.minimum(lengths / lengths[0], 1) ** 2
-        return np.column_stack([total, same * by_ear, same * by_spectra, same * total, beyond * total, beyond * apart])
+        lengths, twin = np.array([word.end - word.start for word in self.words]), np.maximum(0, alike - twins)
+        same, rest = np.minimum(lengths / lengths[0], 1) ** 2, 1 - twin / (1 - twins)
+        return np.column_stack(
+            [*(rest * m for m in (total, same * by_ear, same * by_spectra, same * total)), twin * apart]
+        )
 
 
 @dataclass(eq=False)
@@ -80,7 +82,8 @@ class Court:
     def _contest(self, word: Ending, sound: Passage) -> Contest:
         concepts, classes = self._lexicon.concepts, self._lexicon.classes
         found = {(concepts[word.concept].tags, concepts[word.concept].decoy): word}
-        for other in self._search.endings(max(word.start + 1, word.end - SLACK), word.end + SLACK):
+        near = self._search.endings(max(word.start + 1, word.end - SLACK), word.end + SLACK)
+        for other in () if concepts[word.concept].decoy else near:  # what was marked wrong is not argued with
             if classes[other.concept] == classes[word.concept] and other.start < (word.start + word.end) / 2:
                 within = other._replace(start=max(other.start, word.start - SLACK))  # what lies before is not at stake
                 found.setdefault((concepts[other.concept].tags, concepts[other.concept].decoy), within)

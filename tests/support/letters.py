@@ -14,8 +14,8 @@ WIDTH = PRESET.frontend.layout.sounds
 COSTS = Costs(background=0.5, frame=0.05, pause=0.2, stay=0.06, skip=0.08, word=0.8, nat=0.4)
 BY_LIKENESS = Calibration(
     COSTS,
-    twins=1.0,
-    rivalry=np.array([1.0, 0, 0, 0, 0, 0]),
+    twins=0.9,
+    rivalry=np.array([1.0, 0, 0, 0, 0]),
     hidden=np.zeros((len(Judge), len(MEASURES) + 1, 0)),
     weights=np.array([[20, *[0] * (len(MEASURES) - 1), -12]] * len(Judge)),
     surety=np.array([[1.0, 0.0]] * len(Judge)),

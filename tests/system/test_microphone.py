@@ -6,13 +6,14 @@ import subprocess
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from acorns.protocols.lessons import read_lesson
-from acorns.protocols.messages import Gap, Response, Teach
+from acorns.protocols.messages import Gap, Reply, Response, Teach
 from acorns.protocols.speech import RATE
 
 import sound_server
@@ -138,9 +139,17 @@ def test_it_learns_and_hears_real_speech(pulse, tmp_path):
         return [row.example().samples for row in rows if row.cells["tags"] == tag]
 
     def teach(tag, samples):
-        speaker = threading.Thread(target=pulse.play, args=(np.concatenate([pause(0.6), samples, pause(0.8)]),))
-        agent.client.request(Teach([tag], PATIENCE), lambda _: speaker.ident or speaker.start())
-        speaker.join()
+        """A loaded sound server may lose audio; then it is said again."""
+        listening = threading.Event()
+        with ThreadPoolExecutor(1) as teacher:
+            taught = teacher.submit(
+                agent.client.request, Teach([tag], PATIENCE), lambda news: isinstance(news, Reply) and listening.set()
+            )
+            assert listening.wait(PATIENCE)
+            while not taught.done():
+                pulse.play(np.concatenate([pause(0.6), samples, pause(0.8)]))
+                wait([taught], 10)
+            taught.result()
 
     with Agent(tmp_path / "brain", "--device", "vmic", env=pulse.env) as agent:
         for tag in tags:
