@@ -90,7 +90,7 @@ class Aligned(NamedTuple):
 
 def aligned(lexicon: Lexicon, word: Ending, frames: Frames) -> Aligned:
     speech = frames.speech[word.start : word.end]
-    spoken = word.start + np.flatnonzero(speech >= min(0.5, speech.max()))
+    spoken = word.start + np.flatnonzero(speech >= min(0.5, float(speech.max())))
     along, path = align(lexicon.concepts[word.concept].matrix, frames.sounds[spoken])
     return Aligned(spoken, path, along, lexicon.contrasts[word.concept].of(pattern_of(frames[spoken[path]])))
 

@@ -88,7 +88,7 @@ class Contraster:
         ridge = np.diag(RIDGE * np.where(is_own, len(own) / WEIGHT, 1))
         inverse = np.linalg.inv(patterns @ patterns.T / lags + SHARED + ridge)
         shares = inverse @ is_own
-        weights = (shares.astype(np.float32) @ patterns / lags).astype(np.float16)  # as it will be saved
+        weights = (shares.astype(np.float32) @ patterns / lags).astype(np.float16)
         usual = float(1 - (shares / inverse.diagonal())[is_own].mean()) if len(own) > 1 else 0.0
         offset, episodes = SHARED * float(shares.sum()), frozenset(foil.episode for foil in foils)
         return Contrast(weights.reshape(lags, -1), offset, usual, float(likeness[:4].mean()), episodes)

@@ -22,7 +22,7 @@ def pattern_of(frames: Frames) -> Floats:
 
 
 class Contrast(NamedTuple):
-    weights: Floats  # for a pattern
+    weights: NDArray[np.float16]  # for a pattern
     offset: float
     usual: float  # what it gives a saying of its word that it was not fitted to; 0 if there is only one
     commonness: float  # the likeness of its matrix to its best matches in background talk
@@ -30,7 +30,7 @@ class Contrast(NamedTuple):
 
     def of(self, pattern: Floats) -> tuple[float, float]:
         """By the ear, and by the spectra. Together they are near 1 for its word, and near 0 for others."""
-        each = np.vecdot(self.weights, pattern, axis=0)
+        each = (self.weights * pattern).sum(axis=0)
         return float(each[:-SPECTRA].sum()) + self.offset, float(each[-SPECTRA:].sum())
 
 
