@@ -17,7 +17,7 @@ from training.lessons import Course, Trial
 from training.trying import looks, truth
 
 # The shares of good commands that may be doubted for each of two reasons, and taken for unfinished.
-DOUBTED, AWAITED = 0.02, 0.03
+DOUBTED, AWAITED = 0.04, 0.03
 ASIDES = 0.75  # the share of words that are brief enough to be an aside
 
 

@@ -14,7 +14,7 @@ from acorns.protocols.speech import Floats
 
 SLACK = 4  # frames: rivals end this near each other
 RIVALS = 3
-SETTLED = 0.8  # a word is final once all that could still take its place lie this far behind it
+SETTLED = 0.5  # a word is final once all that could still take its place lie this far behind it
 
 
 class Contest(NamedTuple):

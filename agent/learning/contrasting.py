@@ -19,6 +19,7 @@ from acorns.protocols.speech import Floats
 
 RIVALS, FEWEST, MOST_FOILS = 16, 3, 240  # words that one is told from; sayings of each; and sayings in all
 FROM_TALK, BESIDE_SENTENCES = 48, 16  # foils. A word that was taught in sentences has the rest of those as well
+LONG = 28  # lags: half of a word this long is plainly not the whole
 RIDGE = 0.3  # for a foil. A word's own sayings together weigh as much as WEIGHT foils
 WEIGHT = 10
 SHARED = 0.1  # the square of a value that all patterns have, which gives the offset
@@ -78,12 +79,19 @@ class Contraster:
             if number < len(own) or likeness < close or not self._is_inside(episode, path):
                 yield pattern_of(self._frames(episode)[path])
 
+    def _halves(self, word: Concept) -> Iterator[Floats]:
+        """Of a long word that was taught alone: each half of its latest sayings, said twice."""
+        for episode, start, end in word.sayings[-FEWEST:] if len(word.matrix) >= LONG and not word.in_sentences else ():
+            for half in np.array_split(np.arange(start, end), 2):
+                twice = self._frames(episode)[np.tile(half, 2)]
+                yield pattern_of(twice[align(word.matrix, twice.sounds)[1]])
+
     def contrast(self, word: Concept) -> Contrast:
         own, foils = word.sayings[-MOST_COUNTED:], list(dict.fromkeys(self._foils(word)))[:MOST_FOILS]
         talk = self._talk.matches(word.matrix, BESIDE_SENTENCES if word.in_sentences else FROM_TALK)
         likeness, lags = np.vecdot(talk, word.matrix).mean(axis=1), len(word.matrix)
         strange = np.pad(talk[likeness < ALIKE], ((0, 0), (0, 0), (0, SPECTRA)))  # in the rest, the word was said
-        lined = [*self._patterns(word, own, foils), *strange]
+        lined = [*self._patterns(word, own, foils), *self._halves(word), *strange]
         patterns, is_own = np.array(lined).reshape(len(lined), -1), np.arange(len(lined)) < len(own)
         ridge = np.diag(RIDGE * np.where(is_own, len(own) / WEIGHT, 1))
         inverse = np.linalg.inv(patterns @ patterns.T / lags + SHARED + ridge)

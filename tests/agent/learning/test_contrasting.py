@@ -37,6 +37,11 @@ def test_a_word_is_not_told_from_itself_inside_a_longer_one():
     assert first_word_on(knowing("milk", "abcdmilk"), "milk") > 0.8
 
 
+def test_half_of_a_long_word_said_twice_counts_for_little():
+    known = knowing("smartlocker")
+    assert max(first_word_on(known, text) for text in ("smartsmart", "lockerlocker")) < 0.2
+
+
 def test_nothing_of_a_forgotten_word_stays_in_the_contrast_of_another():
     forgotten, never = knowing("switchon", "switchup").forgetting("switchup").contrasted(), knowing("switchon")
     assert np.array_equal(forgotten.lexicon.contrasts[0].weights, never.lexicon.contrasts[0].weights)
