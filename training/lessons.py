@@ -21,9 +21,10 @@ from acorns.agent.parts.preset import Preset
 from acorns.protocols.speech import RATE, Features, Floats, Utterance
 from training.banks import Bank, Banks
 from training.material import Clip, Material, Span
-from training.rooms import FAR, Home, Microphone, faded
+from training.rooms import Home, Microphone, faded
 
 PHRASE = 0.6  # seconds: half of a longer word or phrase is plainly not the whole
+FAR = 0.5  # the share of teachers whose microphone hears the room
 Piece = tuple[str, Floats]  # a tag, or "" for what has none, and its sound
 
 

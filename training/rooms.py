@@ -14,7 +14,6 @@ from training.material import Clip, Material
 
 Random = np.random.Generator
 BANK, BANKED = 150, 8 * RATE  # sounds of each kind that are made at a time, and the samples in each
-FAR = 0.5  # the share of teachers whose microphone hears the room
 
 
 class Microphone(NamedTuple):

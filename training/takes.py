@@ -28,7 +28,7 @@ from acorns.agent.presets import PRESETS
 from acorns.protocols.speech import RATE, Floats
 from training.banks import Bank, Banks
 from training.material import Material
-from training.rooms import FAR, Home, Microphone
+from training.rooms import Home, Microphone
 
 ALLOWED = 0.01  # the share of good takes that may be flagged
 WORDS, TAKES, GROUPS = 8, 5, 14  # of a lesson; of a word; and the sets of takes that are drawn for a word
@@ -92,7 +92,7 @@ class Studio:
         texts = random.permutation(_usable(bank)).tolist()
         teacher = random.choice(sorted(bank.voices(texts[0]), key=lambda voice: "en_US" not in voice)[:2])
         pace, sitting = random.uniform(0.85, 1.1), random.random() < 0.5
-        microphone = None if crowd else Microphone(int(random.integers(10**6)), sitting, random.random() < FAR)
+        microphone = None if crowd else Microphone(int(random.integers(10**6)), sitting)
         elsewhere = microphone and microphone._replace(sitting=False)
 
         def say(words: Sequence[str], own: bool = not crowd) -> Floats:
