@@ -100,5 +100,7 @@ def test_the_first_quarter_of_an_hour(agent, tmp_path):
         followers = echoing, acting, program
         until(lambda: agent.say("kitchen-0") and not any(one._lines.empty() for one in followers), "a word")
         assert f"tag={teach[1]}" in echoing.line() and program.line().split()[0] == teach[1]
-        assert "Let there be light" in (acting.line(), acting.line())
+        # Each saying is announced at once, so several may be before the first one's program has printed.
+        announced = list(iter(acting.line, "Let there be light"))
+        assert announced and all(line.startswith(f"{teach[1]}: ") for line in announced)
     assert "umbrella" in [acorns(*line, cwd=tmp_path).stdout for line in rest][-1]
